@@ -1,0 +1,1 @@
+"""Real kind clusters with no internet. See docs/lab.md."""
