@@ -1,0 +1,3 @@
+from nodeimg.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""addons.yaml to Config."""

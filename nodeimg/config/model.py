@@ -1,0 +1,152 @@
+"""addons.yaml with its shorthands, `extends` and catalog entries resolved."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any, Literal
+
+from nodeimg.errors import Location
+from nodeimg.oci.reference import Reference
+
+Phase = Literal["pre-network", "network", "addons"]
+PHASES: tuple[Phase, ...] = ("pre-network", "network", "addons")
+BUILT_IN_NEEDS = ("dns", "nodes")
+
+
+@dataclass(frozen=True)
+class PathSource:
+    """A file, folder or glob, relative to `folder`."""
+
+    pattern: str
+    folder: Path
+    at: Location
+
+
+@dataclass(frozen=True)
+class UrlSource:
+    url: str = field(repr=False)
+    at: Location
+    sha256: str | None = None
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+
+@dataclass(frozen=True)
+class InlineSource:
+    """`at` is the first line of `text`."""
+
+    name: str
+    text: str
+    at: Location
+
+
+@dataclass(frozen=True)
+class HelmSource:
+    chart: str
+    folder: Path
+    at: Location
+    repo: str | None = field(default=None, repr=False)
+    version: str | None = None
+    values: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    values_files: tuple[Path, ...] = ()
+
+
+@dataclass(frozen=True)
+class KustomizeSource:
+    """A folder relative to `folder`, or a git URL."""
+
+    target: str = field(repr=False)
+    folder: Path
+    at: Location
+
+
+Source = PathSource | UrlSource | InlineSource | HelmSource | KustomizeSource
+
+
+@dataclass(frozen=True)
+class Patch:
+    """`patch` is parsed: a mapping for a strategic merge, a list for RFC 6902."""
+
+    patch: Mapping[str, Any] | list[Any]
+    target: Mapping[str, str] | None
+    at: Location
+
+
+@dataclass(frozen=True)
+class WaitSpec:
+    """An extra readiness check, in the terms of `kubectl wait`."""
+
+    resource: str
+    selector: str | None = None
+    namespace: str | None = None
+    condition: str | None = None
+    jsonpath: str | None = None
+
+
+@dataclass(frozen=True)
+class AddonSpec:
+    """`name` is unique and matches [a-z0-9][a-z0-9._-]*. `needs` of None means all before it."""
+
+    name: str
+    at: Location
+    sources: tuple[Source, ...] = ()
+    script: str | None = None
+    catalog: str | None = None
+    namespace: str | None = None
+    phase: Phase = "addons"
+    needs: tuple[str, ...] | None = None
+    vars: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    patches: tuple[Patch, ...] = ()
+    wait: bool = True
+    extra_waits: tuple[WaitSpec, ...] = ()
+    timeout_seconds: int = 300
+    bake_secrets: bool | tuple[str, ...] = False
+
+
+@dataclass(frozen=True)
+class ImageOptions:
+    """`images: false` is `skip=("*",)`."""
+
+    extra: tuple[str, ...] = ()
+    local: tuple[str, ...] = ()
+    skip: tuple[str, ...] = ()
+
+    def skips(self, image: str) -> bool:
+        """Whether a pattern matches the image in any of the ways that people spell it."""
+        reference = Reference.parse(image)
+        names = {reference.name, reference.name.removeprefix("docker.io/")}
+        names.add(reference.name.removeprefix("docker.io/library/"))
+        tags = {"", f":{reference.tag}" if reference.tag else ""}
+        digests = {"", f"@{reference.digest}" if reference.digest else ""}
+        spellings = {name + tag + digest for name in names for tag in tags for digest in digests}
+        return any(fnmatchcase(text, pattern) for text in spellings for pattern in self.skip)
+
+
+@dataclass(frozen=True)
+class FileSpec:
+    """One regular file to bake in. `to` is absolute and normalised."""
+
+    source: Path
+    to: str
+    mode: int
+    at: Location
+    bake_secrets: bool = False
+
+
+@dataclass(frozen=True)
+class Base:
+    """The node image to build on. `kubernetes` is "1.34.3", or "1.34" where no patch is known."""
+
+    reference: str
+    kubernetes: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Config:
+    base: Base
+    addons: tuple[AddonSpec, ...] = ()
+    images: ImageOptions = ImageOptions()
+    files: tuple[FileSpec, ...] = ()

@@ -1,0 +1,82 @@
+"""Expected failures: each says where, what, and how to mend it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Literal
+
+
+class ExitCode(IntEnum):
+    INVALID = 1
+    USAGE = 2
+    UNAVAILABLE = 3
+    NO_CLUSTER = 4
+    NOT_NODEIMG = 5
+    ADDON_FAILED = 6
+    TIMEOUT = 7
+    UNEXPECTED_PULL = 8
+    INTERRUPTED = 130
+
+
+@dataclass(frozen=True)
+class Location:
+    """A place in the user's input. `file` is fit to print: a path, or a URL with no credentials."""
+
+    file: str
+    line: int | None = None
+
+    def __str__(self) -> str:
+        return self.file if self.line is None else f"{self.file}:{self.line}"
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One finding about the input. An error stops the build; a warning or a note does not."""
+
+    message: str
+    at: Location | None = None
+    remedy: str | None = None
+    object: str | None = None
+    field: str | None = None
+    severity: Literal["error", "warning", "note"] = "error"
+
+    def __str__(self) -> str:
+        return ": ".join(str(p) for p in (self.at, self.object, self.field, self.message) if p)
+
+
+class NodeimgError(Exception):
+    """A failure that the CLI prints without a traceback."""
+
+    def __init__(
+        self,
+        message: str,
+        remedy: str | None = None,
+        *,
+        at: Location | None = None,
+        code: ExitCode = ExitCode.INVALID,
+    ) -> None:
+        super().__init__(message)
+        self.problems: tuple[Problem, ...] = (Problem(message, at, remedy),)
+        self.code = code
+
+    def __str__(self) -> str:
+        return "\n".join(f"{p}\n  {p.remedy}" if p.remedy else str(p) for p in self.problems)
+
+
+class InvalidInput(NodeimgError):
+    """Every problem that one pass over the input found."""
+
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        super().__init__("invalid input")
+        self.problems = tuple(problems)
+
+
+class Unavailable(NodeimgError):
+    """A server, the engine or a tool is missing, or did not do what was asked."""
+
+    def __init__(
+        self, message: str, remedy: str | None = None, *, at: Location | None = None
+    ) -> None:
+        super().__init__(message, remedy, at=at, code=ExitCode.UNAVAILABLE)

@@ -1,0 +1,1 @@
+"""Knowledge of Kubernetes: YAML rules, schemas, checks, patches and image discovery."""

@@ -1,0 +1,65 @@
+"""Addons as checked Kubernetes objects."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from nodeimg.config.model import AddonSpec
+from nodeimg.errors import Location
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Resource:
+    """How the API server serves a kind."""
+
+    plural: str
+    namespaced: bool
+
+
+@dataclass(frozen=True)
+class KubeObject:
+    """`resource` is None for a kind that neither Kubernetes nor any addon's CRD provides.
+
+    `hooks` holds `pre-install`, `post-install` or both for a chart's install hook.
+    """
+
+    body: Json = field(repr=False)
+    at: Location
+    resource: Resource | None = None
+    hooks: tuple[str, ...] = ()
+
+    @property
+    def api_version(self) -> str:
+        return str(self.body["apiVersion"])
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    @property
+    def kind(self) -> str:
+        return str(self.body["kind"])
+
+    @property
+    def name(self) -> str:
+        """Empty for an object with only `generateName`."""
+        return str(self.body["metadata"].get("name") or "")
+
+    @property
+    def namespace(self) -> str:
+        return str(self.body["metadata"].get("namespace") or "")
+
+    def __str__(self) -> str:
+        name = self.name or f"{self.body['metadata'].get('generateName', '')}*"
+        return f"{self.kind} {self.namespace}/{name}" if self.namespace else f"{self.kind} {name}"
+
+
+@dataclass(frozen=True)
+class Addon:
+    """`objects` are in source order, with variables, namespace and patches applied."""
+
+    spec: AddonSpec
+    objects: tuple[KubeObject, ...]

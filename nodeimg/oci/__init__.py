@@ -1,0 +1,1 @@
+"""Knowledge of container images, and none of Kubernetes."""

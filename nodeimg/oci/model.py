@@ -1,0 +1,57 @@
+"""The parts of a container image."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from nodeimg.oci.reference import Reference
+
+
+@dataclass(frozen=True)
+class Platform:
+    """Always Linux. `architecture` is Go's name for it: amd64, arm64."""
+
+    architecture: str
+    variant: str | None = None
+
+    def __str__(self) -> str:
+        return "/".join(filter(None, ("linux", self.architecture, self.variant)))
+
+
+@dataclass(frozen=True)
+class Descriptor:
+    media_type: str
+    digest: str
+    size: int
+
+
+@dataclass(frozen=True)
+class Document:
+    """An index, manifest or config, byte for byte as its source serves it."""
+
+    descriptor: Descriptor
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Image:
+    """One platform of an image. `reference.digest` names the index if any, else the manifest."""
+
+    reference: Reference
+    platform: Platform
+    index: Document | None
+    manifest: Document
+    config: Document
+    layers: tuple[Descriptor, ...]
+    diff_ids: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A deterministic, uncompressed tar in the cache. `name` is safe as a file name."""
+
+    name: str
+    path: Path
+    diff_id: str
+    size: int

@@ -1,0 +1,1 @@
+"""Addons to the plan that the node carries out at boot."""

@@ -1,0 +1,12 @@
+"""Where the files that ship with nodeimg lie."""
+
+from pathlib import Path
+
+PACKAGE = Path(__file__).parent
+
+# A wheel carries the checkout's top-level data inside the package.
+_TOP = PACKAGE / "_shipped" if (PACKAGE / "_shipped").is_dir() else PACKAGE.parent
+
+CATALOG = _TOP / "addons"
+DOCKERFILE_TEMPLATE = _TOP / "Dockerfile.template"
+NODE_FILES = PACKAGE / "node"

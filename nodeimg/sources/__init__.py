@@ -1,0 +1,1 @@
+"""Config to manifest text: files, URLs, Helm charts and kustomizations."""

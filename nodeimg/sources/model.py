@@ -1,0 +1,39 @@
+"""Manifest text, fetched but not yet parsed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from nodeimg.errors import Location
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """`at` is where the text starts.
+
+    `public`: an anonymous URL serves these very bytes, so a Secret in them is no secret.
+    `from_chart`: Helm rendered it, so hook annotations count and `${vars.*}` is already filled.
+    `swept`: a folder or glob took it in, so it may be no manifest at all.
+    """
+
+    data: bytes = field(repr=False)
+    at: Location
+    public: bool = False
+    from_chart: bool = False
+    swept: bool = False
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where manifests came from, for the image's record: no credential and no absolute path."""
+
+    kind: str
+    location: str
+    version: str | None = None
+    digest: str | None = None
+
+
+@dataclass(frozen=True)
+class Fetched:
+    manifests: tuple[Manifest, ...]
+    origins: tuple[Origin, ...]
