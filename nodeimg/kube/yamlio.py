@@ -1,0 +1,166 @@
+"""YAML and JSON, read as kubectl reads them. No message quotes the input: it may be a Secret."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+import orjson
+import yaml
+
+from nodeimg.errors import Location, NodeimgError
+from nodeimg.kube import limits, scalars
+from nodeimg.kube.yamlbuild import Builder, Mark, Marks
+
+FieldPath = Sequence[str | int]
+
+_JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*\{")
+_SPACE = re.compile(r"\s*")
+
+
+@dataclass(frozen=True)
+class Source:
+    """Knows where each value was written. Few runs ask, so it parses again when one does."""
+
+    data: bytes = field(repr=False)
+    at: Location
+
+    @cached_property
+    def _marked(self) -> tuple[dict[int, Any], Marks]:
+        marks: Marks = {}
+        # Some JSON is not YAML: its values then have no line but their document's.
+        with suppress(NodeimgError):
+            return dict(enumerate(value for value, _ in _yaml(self.data, self.at, marks))), marks
+        return {}, marks
+
+    def marks_along(self, index: int, path: FieldPath) -> Iterator[Mark]:
+        """The mark of each step of `path` in a document, for as long as the path exists."""
+        if not path:
+            return
+        documents, marks = self._marked
+        value: Any = documents.get(index)
+        for step in path:
+            if (mark := marks.get(id(value), {}).get(step)) is None:
+                return
+            yield mark
+            value = value[step]
+
+
+@dataclass(frozen=True)
+class Document:
+    """`value` is plain JSON data, no part of which is shared. `line` is where it starts."""
+
+    value: Any = field(repr=False)
+    line: int
+    source: Source
+    index: int
+
+    def line_of(self, path: FieldPath = ()) -> int:
+        """The line of the key or item at `path`, or of the nearest parent that exists."""
+        marks = list(self.source.marks_along(self.index, path))
+        return marks[-1].line if marks else self.line
+
+    def at(self, path: FieldPath = ()) -> Location:
+        return Location(self.source.at.file, self.line_of(path))
+
+    def text_of(self, path: FieldPath) -> str | None:
+        """The scalar at `path` as it was typed, less its quotes: "1.30", not 1.3."""
+        marks = list(self.source.marks_along(self.index, path))
+        return marks[-1].text if marks and len(marks) == len(path) else None
+
+
+def load_documents(data: bytes, at: Location) -> list[Document]:
+    """The documents that are not empty. `at.line`, if set, is the line that `data` starts on."""
+    if len(data) > limits.MAX_SOURCE_BYTES:
+        raise limits.too_large(at)
+    found = _json(data, at) or _yaml(data, at)
+    if len(found) > limits.MAX_OBJECTS:
+        raise limits.too_many(at)
+    source = Source(data, at)
+    return [Document(value, line, source, index) for index, (value, line) in enumerate(found)]
+
+
+def _json(data: bytes, at: Location) -> list[tuple[Any, int]]:
+    """Like kubectl, takes what starts with a brace for a stream of JSON objects if it is one."""
+    if not _JSON_START.match(data):
+        return []
+    try:
+        return list(islice(_json_stream(data.decode("utf-8-sig"), at), limits.MAX_OBJECTS + 1))
+    except (ValueError, orjson.JSONEncodeError):
+        return []
+    except RecursionError:
+        raise limits.too_deep(at) from None
+
+
+def _json_stream(text: str, at: Location) -> Iterator[tuple[Any, int]]:
+    decoder = json.JSONDecoder(
+        parse_int=scalars.plain, parse_float=scalars.plain, parse_constant=scalars.plain
+    )
+    line, start, end = at.line or 1, 0, 0
+    while (space := _SPACE.match(text, end)) and space.end() < len(text):
+        line += text.count("\n", start, space.end())
+        start = space.end()
+        value, end = decoder.raw_decode(text, start)
+        if nests_too_deep(value):
+            raise limits.too_deep(Location(at.file, line))
+        orjson.dumps(value)  # Refuses half of a surrogate pair.
+        yield value, line
+
+
+def nests_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(limits.MAX_DEPTH):
+        level = [
+            child
+            for parent in level
+            if isinstance(parent, dict | list)
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+            if isinstance(child, dict | list)
+        ]
+        if not level:
+            return False
+    return True
+
+
+def _yaml(data: bytes, at: Location, marks: Marks | None = None) -> list[tuple[Any, int]]:
+    try:
+        return list(Builder(data, at, marks).documents())
+    except yaml.MarkedYAMLError as error:
+        raise _syntax_error(error, data, at) from None
+    except yaml.reader.ReaderError as error:
+        line = (at.line or 1) + data.count(b"\n", 0, error.position)
+        raise NodeimgError(
+            f"is not UTF-8 text: {error.reason}",
+            "Save it as UTF-8, with no control characters.",
+            at=Location(at.file, line),
+        ) from None
+
+
+def _syntax_error(error: yaml.MarkedYAMLError, data: bytes, at: Location) -> NodeimgError:
+    first = at.line or 1
+    unfinished = "end of stream" in str(error.problem) or "expected ':'" in str(error.problem)
+    mark = (unfinished and error.context_mark) or error.problem_mark
+    index = mark.line if mark else 0
+    message = f"is not valid YAML: {error.problem}"
+    if error.context_mark and error.context_mark.line != index:
+        message += f" ({error.context} that starts on line {first + error.context_mark.line})"
+    line = b"".join(data.split(b"\n", index + 1)[index : index + 1])
+    return NodeimgError(message, _syntax_remedy(line), at=Location(at.file, first + index))
+
+
+def _syntax_remedy(line: bytes) -> str:
+    if re.match(rb" *\t", line):
+        return "Indent with spaces, not tabs."
+    if re.match(rb" *\xc2\xa0", line):
+        return "Indent with plain spaces: this line has no-break spaces, as web pages do."
+    if line.startswith((b"<<<<<<<", b"=======", b">>>>>>>")):
+        return "Resolve the merge conflict."
+    if b"{{" in line:
+        return "If this is a chart's template, list the chart under `helm:`. Else quote the value."
+    return "Check the indentation, and quote any value that holds `: ` or starts with a symbol."
