@@ -1,0 +1,85 @@
+"""Steps that wait until objects are ready."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from nodeimg.config.model import AddonSpec, WaitSpec
+from nodeimg.kube.model import KubeObject
+from nodeimg.plan.model import Call, Request, Send, Step, Watch
+from nodeimg.plan.paths import LOCATED_CHECK, collection_path, escape, group_path
+from nodeimg.plan.requests import Requests
+from nodeimg.plan.stages import dig, is_workload
+
+# Valid for Python and for jq, which uses it on CRDs that only appear at run time.
+PRINTED_CONDITION = r"""^\.status\.conditions\[\?\(@\.type *== *['"](Ready|Available)['"]\)\]"""
+
+Conditions = Mapping[tuple[str, str], str]
+
+
+def printed_conditions(crds: Iterable[KubeObject]) -> Conditions:
+    """The Ready or Available condition that `kubectl get` shows, by apiVersion and kind."""
+    found: dict[tuple[str, str], str] = {}
+    for crd in crds:
+        group, kind = dig(crd.body, "spec", "group"), dig(crd.body, "spec", "names", "kind")
+        for version in dig(crd.body, "spec", "versions") or ():
+            for column in dig(version, "additionalPrinterColumns") or ():
+                if match := re.match(PRINTED_CONDITION, str(dig(column, "jsonPath"))):
+                    found.setdefault((f"{group}/{version['name']}", kind), match[1])
+    return found
+
+
+def served(crd: KubeObject) -> list[Request]:
+    """Discovery lists a CRD once it is established, and is far smaller than the CRD."""
+    group, plural = dig(crd.body, "spec", "group"), dig(crd.body, "spec", "names", "plural")
+    versions = [v["name"] for v in dig(crd.body, "spec", "versions") or () if dig(v, "served")]
+    return [
+        Request(str(crd), "GET", group_path(f"{group}/{version}"), contains=f'"name":"{plural}"')
+        for version in versions[:1]
+    ]
+
+
+def check_of(obj: KubeObject, conditions: Conditions) -> str | None:
+    if obj.resource is None:
+        return LOCATED_CHECK
+    if is_workload(obj):
+        return obj.kind
+    if (obj.group, obj.kind) == ("apiregistration.k8s.io", "APIService"):
+        return "Available"
+    return conditions.get((obj.api_version, obj.kind))
+
+
+def time_to_live(obj: KubeObject) -> object:
+    is_job = (obj.group, obj.kind) == ("batch", "Job")
+    return dig(obj.body, "spec", "ttlSecondsAfterFinished") if is_job else None
+
+
+def watch(objects: Sequence[KubeObject], check: str, requests: Requests) -> list[Step]:
+    """Waits for objects of one collection, then gives Jobs the TTL that was kept from them."""
+    first = objects[0]
+    query = f"?fieldSelector=metadata.name%3D{escape(first.name)}" if len(objects) == 1 else ""
+    names = tuple(obj.name for obj in objects)
+    steps: list[Step] = [Watch(first.kind, collection_path(first) + query, check, names)]
+    expiries = tuple(
+        replace(requests.patch(job, {"spec": {"ttlSecondsAfterFinished": ttl}}), accept="2..|404")
+        for job in objects
+        if (ttl := time_to_live(job)) is not None
+    )
+    return [*steps, Send(expiries)] if expiries else steps
+
+
+def recount(daemon_sets: Sequence[KubeObject], requests: Requests) -> Send:
+    """Makes the controller count nodes anew: before they were ready, 0 pods of 0 looked done."""
+    stale = {"status": {"observedGeneration": 0}}
+    return Send(tuple(requests.patch(obj, stale, "/status") for obj in daemon_sets))
+
+
+def extra_wait(wait: WaitSpec, addon: AddonSpec) -> Call:
+    if wait.jsonpath:
+        goal = f"jsonpath={wait.jsonpath}"
+    else:
+        goal = f"condition={wait.condition}" if wait.condition else ""
+    namespace = wait.namespace or addon.namespace or "default"
+    return Call("kubectl_wait", (wait.resource, namespace, wait.selector or "", goal))
