@@ -72,6 +72,12 @@ def install_packages() -> None:
         call(*apt, "install", "--no-install-recommends", *missing, env=env)
 
 
+def apt_settings() -> list[str]:
+    """Return how the host's apt treats its mirror's dates, which mmdebstrap does not read."""
+    names = ("Acquire::Check-Date", "Acquire::Check-Valid-Until")
+    return call("apt-config", "dump", *names).splitlines()
+
+
 def micromamba() -> str:
     program = shutil.which("micromamba")
     if program is None:

@@ -18,13 +18,14 @@ def _debian(name: str, suite: str, variant: str, packages: list[str]) -> Step:
             *("unshare", "--mount", "mmdebstrap", "--mode=root", "--format=directory"),
             f"--variant={variant}",
             f"--include={','.join(packages)}",
+            *(f"--aptopt={setting}" for setting in host.apt_settings()),
             "--dpkgopt=force-unsafe-io",
             *(f"--dpkgopt=path-exclude=/usr/share/{folder}/*" for folder in _LEFT_OUT),
             suite,
             root,
         )
-        for copied_from_host in ("etc/hostname", "etc/resolv.conf"):
-            (root / copied_from_host).unlink(missing_ok=True)
+        for from_host in ("etc/apt/apt.conf.d/99mmdebstrap", "etc/hostname", "etc/resolv.conf"):
+            (root / from_host).unlink(missing_ok=True)
 
     return Step(f"debian-{name}", build, suite, variant, packages)
 

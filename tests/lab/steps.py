@@ -11,6 +11,7 @@ from pathlib import Path
 from .host import CACHE, say
 
 PARTS = CACHE / "parts"
+_WORTH_SAYING_SECONDS = 5
 
 
 class Step:
@@ -52,7 +53,8 @@ class Step:
             self.path.mkdir()
             self._build(self.path)
             self._beside(".done").touch()
-            say(f"assembled {self.name} in {time.monotonic() - started:.0f} s")
+            if (seconds := time.monotonic() - started) > _WORTH_SAYING_SECONDS:
+                say(f"assembled {self.name} in {seconds:.0f} s")
 
     def _beside(self, suffix: str) -> Path:
         return self.path.with_name(self.path.name + suffix)
