@@ -1,0 +1,1 @@
+"""Benchmarks. Run each in the lab: `tests/lab/run .venv/bin/python -m bench.build`."""

@@ -1,0 +1,98 @@
+"""Running the ways of doing one job in turn, and tabulating them."""
+
+from __future__ import annotations
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+Word = str | os.PathLike[str]
+NODEIMG = (sys.executable, "-m", "nodeimg")
+
+
+@dataclass(frozen=True)
+class Sample:
+    """`peak_bytes` is the largest resident set of any one process measured, or 0."""
+
+    seconds: float
+    peak_bytes: int = 0
+
+    def __add__(self, other: Sample) -> Sample:
+        return Sample(self.seconds + other.seconds, max(self.peak_bytes, other.peak_bytes))
+
+
+@dataclass(frozen=True)
+class Result:
+    samples: tuple[Sample, ...]
+
+    @property
+    def median(self) -> float:
+        return statistics.median(sample.seconds for sample in self.samples)
+
+    @property
+    def spread(self) -> str:
+        seconds = [sample.seconds for sample in self.samples]
+        return f"{min(seconds):.2f} to {max(seconds):.2f}"
+
+    @property
+    def peak_bytes(self) -> int:
+        return max(sample.peak_bytes for sample in self.samples)
+
+
+def run(*argv: Word, stdin: str | None = None) -> str:
+    """Runs a command that is not being measured, and gives its output."""
+    done = subprocess.run(argv, input=stdin, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(f"{argv} failed:\n{done.stdout}{done.stderr}")
+    return done.stdout
+
+
+def timed(*argv: Word, env: Mapping[str, str] | None = None) -> Sample:
+    """The wall time and peak memory of a command."""
+    with tempfile.TemporaryFile("w+") as log:
+        started = time.perf_counter()
+        process = subprocess.Popen(argv, stdout=log, stderr=log, env={**os.environ, **(env or {})})
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode:
+            log.seek(0)
+            raise RuntimeError(f"{argv} failed:\n{log.read()}")
+    return Sample(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+
+
+def interleave(ways: Mapping[str, Callable[[], Sample]], runs: int = 3) -> dict[str, Result]:
+    """Runs every way once, in order, `runs` times over, so that drift hits all alike.
+
+    A way does its own set-up and clean-up, and returns the part that counts.
+    """
+    samples: dict[str, list[Sample]] = {name: [] for name in ways}
+    for number in range(1, runs + 1):
+        for name, way in ways.items():
+            sample = way()
+            samples[name].append(sample)
+            print(f"run {number} of {runs}: {name}: {sample.seconds:.2f} s", file=sys.stderr)
+    return {name: Result(tuple(taken)) for name, taken in samples.items()}
+
+
+def table(results: Mapping[str, Result], against: Mapping[str, str] | None = None) -> str:
+    """`against` maps a way to the peer that its ratio is taken to."""
+
+    def row(name: str, result: Result) -> list[str]:
+        peer = (against or {}).get(name)
+        memory = f"{result.peak_bytes / 1e6:.0f}" if result.peak_bytes else ""
+        ratio = f"{results[peer].median / result.median:.1f}" if peer else ""
+        return [name, f"{result.median:.2f}", result.spread, memory, ratio]
+
+    header = ["Way", "Median (s)", "Spread (s)", "Peak memory (MB)", "Times faster"]
+    return markdown(header, (row(name, result) for name, result in results.items()))
+
+
+def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)

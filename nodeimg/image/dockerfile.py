@@ -1,0 +1,41 @@
+"""Dockerfile.template, filled in."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from string import Template
+
+from nodeimg.oci.model import Layer
+from nodeimg.resources import DOCKERFILE_TEMPLATE
+
+# The builders refuse a line of 64 KiB, and the record of a large stack is longer.
+_LABEL_CHARACTERS_PER_LINE = 4000
+
+
+def layer_files(layers: Sequence[Layer]) -> dict[str, Path]:
+    """The layers in order, under their names in the build context."""
+    return {
+        f"layers/{number:03}-{re.sub(r'[^A-Za-z0-9._-]', '-', layer.name)}.tar": layer.path
+        for number, layer in enumerate(layers, 1)
+    }
+
+
+def render(base: str, layers: Sequence[Layer], labels: Mapping[str, str]) -> bytes:
+    pairs = (f"{_quote(key)}={_quote(value)}" for key, value in sorted(labels.items()))
+    text = Template(DOCKERFILE_TEMPLATE.read_text(encoding="utf-8")).substitute(
+        base=base,
+        layers="\n".join(f"ADD {name} /" for name in layer_files(layers)),
+        labels="LABEL " + " \\\n      ".join(pairs),
+    )
+    return text.encode()
+
+
+def _quote(text: str) -> str:
+    """One word that a builder reads back as `text`, with nothing expanded."""
+    if "\n" in text or "\r" in text:
+        raise ValueError(f"a Dockerfile cannot hold a line break in a label: {text!r}")
+    step = _LABEL_CHARACTERS_PER_LINE
+    pieces = (text[start : start + step] for start in range(0, len(text) or 1, step))
+    return "\\\n".join('"' + re.sub(r'[\\"$]', r"\\\g<0>", piece) + '"' for piece in pieces)
