@@ -1,0 +1,148 @@
+"""Reading and writing indexes, manifests and configs."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from nodeimg.cache import digest_of
+from nodeimg.errors import NodeimgError
+from nodeimg.oci.model import Descriptor, Document, Image, Platform
+from nodeimg.oci.reference import Reference
+
+OCI_INDEX = "application/vnd.oci.image.index.v1+json"
+OCI_MANIFEST = "application/vnd.oci.image.manifest.v1+json"
+OCI_CONFIG = "application/vnd.oci.image.config.v1+json"
+OCI_LAYER = "application/vnd.oci.image.layer.v1.tar"
+DOCKER_INDEX = "application/vnd.docker.distribution.manifest.list.v2+json"
+DOCKER_MANIFEST = "application/vnd.docker.distribution.manifest.v2+json"
+MANIFEST_TYPES = (OCI_INDEX, DOCKER_INDEX, OCI_MANIFEST, DOCKER_MANIFEST)
+
+DIGEST = re.compile(r"sha256:[a-f0-9]{64}")
+_IMPLIED_VARIANTS = {"amd64": "v1", "arm64": "v8", "arm": "v7"}
+
+
+def document(media_type: str, data: bytes) -> Document:
+    return Document(Descriptor(media_type, digest_of(data), len(data)), data)
+
+
+def encode(media_type: str, value: Mapping[str, Any]) -> Document:
+    """The same bytes for the same value."""
+    return document(media_type, json.dumps(value, sort_keys=True, separators=(",", ":")).encode())
+
+
+def descriptor_json(descriptor: Descriptor) -> dict[str, Any]:
+    return {
+        "mediaType": descriptor.media_type,
+        "digest": descriptor.digest,
+        "size": descriptor.size,
+    }
+
+
+def platform_json(platform: Platform) -> dict[str, str]:
+    variant = {"variant": platform.variant} if platform.variant else {}
+    return {"os": "linux", "architecture": platform.architecture, **variant}
+
+
+def read_image(
+    reference: Reference,
+    platform: Platform,
+    manifest_data: Callable[[str], bytes],
+    config_data: Callable[[Descriptor], bytes],
+    *,
+    any_platform: bool = False,
+) -> Image:
+    """Walks from `reference.digest` to one platform. `any_platform` makes that a preference."""
+    assert reference.digest
+    with _well_formed(reference):
+        index, manifest = None, _manifest(manifest_data(reference.digest))
+        entry = {}
+        if manifest.descriptor.media_type in (OCI_INDEX, DOCKER_INDEX):
+            index, entries = manifest, json.loads(manifest.data)["manifests"]
+            entry = _choose(reference, entries, platform, any_platform)
+            manifest = _manifest(manifest_data(_descriptor(entry).digest))
+        body = json.loads(manifest.data)
+        described = _descriptor(body["config"])
+        config = document(described.media_type, config_data(described))
+        settings = json.loads(config.data)
+        layers = tuple(_descriptor(layer) for layer in body["layers"] or ())
+        diff_ids = tuple(_digest(value) for value in settings["rootfs"]["diff_ids"] or ())
+        if len(layers) != len(diff_ids):
+            raise ValueError("its manifest and config list different layers")
+        # An index outranks the config: cross-built images often leave the builder's there.
+        actual = entry.get("platform") or settings
+        if not _matches(actual, platform):
+            if not any_platform:
+                raise _lacks(reference, platform, [actual])
+            platform = Platform(actual["architecture"], actual.get("variant"))
+    return Image(reference, platform, index, manifest, config, layers, diff_ids)
+
+
+def _manifest(data: bytes) -> Document:
+    body = json.loads(data)
+    if body["schemaVersion"] != 2:
+        raise ValueError("it has Docker's retired schema 1")
+    implied = OCI_INDEX if "manifests" in body else OCI_MANIFEST
+    return document(body.get("mediaType") or implied, data)
+
+
+def _choose(
+    reference: Reference, entries: list[dict[str, Any]], wanted: Platform, any_platform: bool
+) -> dict[str, Any]:
+    # Attestations are listed with the platform unknown/unknown.
+    images = [e for e in entries if (e.get("platform") or {}).get("os") != "unknown"]
+    named = [entry for entry in images if entry.get("platform")]
+    candidates = [entry for entry in named if _matches(entry["platform"], wanted)]
+    candidates += [entry for entry in images if not entry.get("platform")]
+    candidates += named if any_platform else []
+    if not candidates:
+        raise _lacks(reference, wanted, [entry["platform"] for entry in named])
+    return candidates[0]
+
+
+def _matches(offered: Mapping[str, Any], wanted: Platform) -> bool:
+    implied = _IMPLIED_VARIANTS.get(wanted.architecture)
+    return (offered.get("os"), offered.get("architecture"), offered.get("variant") or implied) == (
+        "linux",
+        wanted.architecture,
+        wanted.variant or implied,
+    )
+
+
+def _lacks(
+    reference: Reference, wanted: Platform, offered: list[Mapping[str, Any]]
+) -> NodeimgError:
+    names = dict.fromkeys(
+        "/".join(filter(None, (p.get("os"), p.get("architecture"), p.get("variant"))))
+        for p in offered
+    )
+    return NodeimgError(
+        f"{_shown(reference)} has no image for {wanted}; it has {', '.join(names) or 'none'}",
+        "Choose another image or --platform. An addon's image can also go in images.skip.",
+    )
+
+
+def _descriptor(value: Mapping[str, Any]) -> Descriptor:
+    return Descriptor(str(value["mediaType"]), _digest(value["digest"]), int(value["size"]))
+
+
+def _digest(value: str) -> str:
+    if not DIGEST.fullmatch(value):
+        raise ValueError(f"{value[:80]!r} is not a SHA-256 digest")
+    return value
+
+
+def _shown(reference: Reference) -> str:
+    return f"{reference.name}:{reference.tag}" if reference.tag else str(reference)
+
+
+@contextmanager
+def _well_formed(reference: Reference) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        reason = f"it has no {error}" if isinstance(error, KeyError) else str(error)
+        raise NodeimgError(f"{_shown(reference)} is not a container image: {reason}") from error
