@@ -19,9 +19,11 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _private_cache(tmp_path_factory):
+def _private_environment(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("NODEIMG_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        if "LAB_NODE_IMAGE" not in os.environ:
+            patch.setenv("DOCKER_HOST", f"unix://{tmp_path_factory.mktemp('engine')}/none.sock")
         patch.delenv("GITHUB_ACTIONS", raising=False)
         yield
 

@@ -1,4 +1,4 @@
-"""The options of every command that reads addons.yaml."""
+"""The options that several commands share."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 import click
+
+from nodeimg.duration import parse_duration
 
 if TYPE_CHECKING:
     from nodeimg.context import Context
@@ -31,6 +33,21 @@ base_option = click.option(
 )
 locked_option = click.option("--locked", is_flag=True, help="Fail rather than change addons.lock.")
 offline_option = click.option("--offline", is_flag=True, help="Use the cache and make no request.")
+
+
+def _seconds(_ctx: click.Context, _option: click.Parameter, text: str | None) -> int | None:
+    seconds = None if text is None else parse_duration(text)
+    if text is not None and seconds is None:
+        raise click.BadParameter(f"{text!r} is not a length of time such as 90s, 5m or 1h30m.")
+    return seconds
+
+
+timeout_option = click.option(
+    "--timeout",
+    metavar="DURATION",
+    callback=_seconds,
+    help="Stop waiting after this long, as in 90s or 5m. Each addon also has its own timeout.",
+)
 
 
 def make_context(

@@ -161,9 +161,13 @@ def _draw(tasks: list[_Task]) -> RenderableType:
     return table
 
 
+def is_watched() -> bool:
+    """Whether stderr is a terminal that can be redrawn."""
+    return sys.stderr.isatty() and os.environ.get("TERM") != "dumb" and not os.environ.get("CI")
+
+
 @contextmanager
 def show_progress() -> Iterator[Progress]:
     """Print results after this ends: until then the bars own the bottom of the screen."""
-    watched = sys.stderr.isatty() and os.environ.get("TERM") != "dumb" and not os.environ.get("CI")
-    with closing(_Bars() if watched else _Lines()) as progress:
+    with closing(_Bars() if is_watched() else _Lines()) as progress:
         yield progress

@@ -47,7 +47,8 @@ def apply(objects: Sequence[KubeObject], requests: Requests, awaited: bool) -> I
 def _interim(obj: KubeObject, awaited: bool) -> Json | None:
     if awaited and time_to_live(obj) is not None:
         # With its TTL a Job could vanish, and its log too, before its outcome is seen.
-        return {**obj.body, "spec": {**obj.body["spec"], "ttlSecondsAfterFinished": None}}
+        spec = {k: v for k, v in obj.body["spec"].items() if k != "ttlSecondsAfterFinished"}
+        return {**obj.body, "spec": spec}
     return without_held_rules(obj)
 
 

@@ -64,7 +64,7 @@ def make_plan(addons: Sequence[Addon], images: ImageOptions) -> dict[str, bytes]
 
 
 def _cluster_tasks(specs: Sequence[AddonSpec]) -> Iterator[Task]:
-    yield Task("kind", steps=(Call("announce"), _KIND_IS_DONE, Call("images")))
+    yield Task("kind", steps=(Call("announce"), _KIND_IS_DONE))
     yield Task("joined", needs=("kind",), steps=(Call("nodes", ("joined",)),))
     yield Task("nodes", needs=("joined",), steps=(Call("nodes", ("schedulable",)),))
     if any("dns" in (spec.needs or ()) for spec in specs):

@@ -50,7 +50,7 @@ class AddonTasks:
         steps += run_hooks(self._objects, "pre-install", self.requests)
         steps += apply(early, self.requests, self._spec.wait)
         steps += self._script()
-        installed = self._add("install", needs, steps)
+        installed = self._add("install", [*needs, f"{self._spec.name}/facts"], steps)
 
         steps = activate(self._webhooks, self._spec.wait, self.requests)
         if bindings:
@@ -69,6 +69,7 @@ class AddonTasks:
         for wait in self._spec.extra_waits:
             steps = [extra_wait(wait, self._spec)]
             self._add(f"wait {wait.resource}", [installed], steps, on_pod_network=True)
+        self._add("facts", ["kind"], self._required_facts())
 
         everything = [task.id for task in self.tasks]
         self._add("usable", self._before_network if self._spec.phase == "network" else everything)
@@ -95,6 +96,12 @@ class AddonTasks:
             return []
         file = self.requests.store("manifests", "script", self._spec.script.encode(), "sh")
         return [Call("await", ("joined",)), Call("script", (file,))]
+
+    def _required_facts(self) -> list[Step]:
+        """Only the IPv6 range can be missing: on a host whose engine has no IPv6."""
+        files = self.requests.files.values()
+        used = any(b"${cluster.loadBalancerRangeV6}" in data for data in files)
+        return [Call("require", ("loadBalancerRangeV6",))] if used else []
 
     def _watch(
         self, objects: Sequence[KubeObject], applied: str, on_pod_network: bool = False
@@ -124,7 +131,7 @@ class AddonTasks:
         steps: Iterable[Step] = (),
         on_pod_network: bool = False,
     ) -> str:
-        """`on_pod_network`: the task may never end without one, so no network addon waits for it."""
+        """`on_pod_network`: the task may need that network, so no network addon waits for it."""
         if " " in name:
             name = f"{name} {len(self.tasks)}"
         task = Task(f"{self._spec.name}/{name}", self._spec.name, tuple(needs), steps=tuple(steps))

@@ -1,0 +1,193 @@
+# shellcheck shell=bash disable=SC2154
+# The steps of plan.json. Each task runs in a process of its own, with `task` set, and tells the
+# scheduler how it is doing in lines short enough to be written to a pipe at once.
+
+tell() { echo " $1 $task ${2-}" >&"$events"; }
+
+# waiting OBJECT [MESSAGE]: without a message, `quoted` holds it.
+waiting() {
+  (($# < 2)) || quote "${2:0:1500}"
+  local message=$quoted
+  quote "${1:0:300}"
+  cause="{\"object\":$quoted,\"message\":$message}"
+  tell_cause
+}
+
+tell_cause() {
+  [[ $cause == "${told-}" ]] || tell waiting "$cause"
+  told=$cause
+}
+
+fail() {
+  waiting "$@"
+  exit 1
+}
+
+# Runs a step, unless it has changed the cluster or seen it ready before a restart.
+step() {
+  local record=$STATE/steps/$task.$((++steps_taken))
+  [[ -e $record ]] && return
+  set -- "${@/#\$\{located.collection\}/${located_collection-}}"
+  "step_$1" "${@:2}" || exit 1
+  [[ $1 == @(await|locate|webhook|dns) ]] || : >"$record"
+}
+
+# step_send (OBJECT METHOD PATH CONTENT_TYPE FILE ACCEPT CONTAINS)…
+step_send() {
+  local word=("$@") pending=() attempt i file code answer
+  for ((i = 0; i < $#; i += 7)); do pending[i]=1; done
+  waiting "$1" 'the API server has not answered yet'
+  for ((attempt = 0; ; attempt++)); do
+    for i in "${!pending[@]}"; do
+      file=${word[i + 4]:+$ADDONS/${word[i + 4]}}
+      [[ -f $RUN/filled/${word[i + 4]} ]] && file=$RUN/filled/${word[i + 4]}
+      : >"$RUN/answers/$task.$i"
+      curl_transfer "$i" "$RUN/answers/$task.$i" "${word[@]:i+1:3}" "$file"
+      echo next
+    done >"$RUN/answers/$task.config"
+    slurp answer "$RUN/answers/$task.config"
+    curl -q --parallel --parallel-max 6 --no-progress-meter --config - \
+      <<<"${answer%next?}" >"$RUN/answers/$task.codes"
+
+    while read -r i code; do
+      answer=
+      [[ $code != 2?? || -n ${word[i + 6]} ]] && slurp answer "$RUN/answers/$task.$i"
+      : >"$RUN/answers/$task.$i"
+      if [[ $code =~ ^(${word[i + 5]})$ && $answer == *"${word[i + 6]}"* ]]; then
+        unset 'pending[i]'
+        continue
+      fi
+      server_words "$code" "$answer"
+      time_cures "$code" "$answer" || fail "${word[i]}"
+      waiting "${word[i]}"
+    done <"$RUN/answers/$task.codes"
+    ((${#pending[@]})) || return 0
+    nap "0.$((attempt < 2 ? 0 : attempt < 30 ? 2 : 3))5"
+  done
+}
+
+# step_watch KIND PATH CHECK NAME…
+step_watch() {
+  # shellcheck disable=SC2016
+  local check=${3/'${located.check}'/${located_check-}} feed feeder verdicts verdict
+  while :; do
+    exec {feed}< <(exec_list_and_watch "$2")
+    feeder=$!
+    exec {verdicts}< <(exec jq -nr --unbuffered --from-file "$LIB/ready.jq" --arg kind "$1" \
+      --arg check "$check" --arg host "$HOSTNAME" --args "${@:4}" <&"$feed")
+    while read -ru "$verdicts" verdict cause && [[ $verdict == waiting ]]; do tell_cause; done
+    kill "$feeder" 2>/dev/null
+    exec {feed}<&- {verdicts}<&-
+    case $verdict in
+      ready) return 0 ;;
+      failed) tell_cause && return 1 ;;
+    esac
+    nap 0.25
+  done
+}
+
+# step_locate OBJECT GROUP_PATH KIND NAMESPACE CONDITION_PATTERN: for a kind that no addon defines.
+step_locate() {
+  local answer plural namespaced group=${2#/apis/}
+  until answer=$(api "$2") && [[ $answer == *"\"kind\":\"$3\""* ]]; do
+    waiting "$1" "the API server does not serve this kind, and no addon has a CRD for it"
+    nap 0.2
+  done
+  read -r plural namespaced < <(jq -r --arg kind "$3" <<<"$answer" \
+    'first(.resources[] | select(.kind == $kind and (.name | contains("/") | not)))
+     | "\(.name) \(.namespaced)"')
+  located_collection=$2/$plural
+  [[ $namespaced == true ]] && located_collection=$2/namespaces/$4/$plural
+  until answer=$(api "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/$plural.${group%/*}"); do
+    nap 0.2
+  done
+  located_check=$(jq -r --arg version "${2##*/}" --arg pattern "$5" <<<"$answer" \
+    'first(.spec.versions[]? | select(.name == $version) | .additionalPrinterColumns[]?.jsonPath
+       | match($pattern).captures[0].string) // "exists"')
+}
+
+# step_webhook OBJECT CONFIGURATION_PATH NAME: calls it as the API server will, at its Service's
+# address and trusting only its caBundle.
+step_webhook() {
+  local ca=$RUN/answers/$task.ca namespace name port bundle address outcome
+  while :; do
+    if [[ -z ${address-} ]]; then
+      read -r namespace name port bundle < <(api "$2" | jq -r --arg name "$3" \
+        '.webhooks[]? | select(.name == $name).clientConfig
+         | "\(.service | "\(.namespace) \(.name) \(.port)") \(.caBundle // "")"')
+      if [[ -z $bundle ]]; then
+        waiting "$1" "the webhook $3 has no caBundle yet"
+      elif [[ $(api "/api/v1/namespaces/$namespace/services/$name") =~ \"clusterIP\":\"([^\"]+) ]]; then
+        address=${BASH_REMATCH[1]}
+        [[ $address == *:* ]] && address=[$address]
+        base64 -d <<<"$bundle" >"$ca"
+      fi
+    fi
+    if [[ -n ${address-} ]]; then
+      outcome=$(curl -q --silent --show-error --noproxy '*' --connect-timeout 1 --max-time 1.5 \
+        --cacert "$ca" --connect-to "::$address:" --output /dev/null \
+        --write-out ' tls=%{time_appconnect}' "https://$name.$namespace.svc:$port/" 2>&1)
+      # Any other end than a refused or silent connection may mean that the caBundle has changed.
+      case $? in
+        7 | 28) ;;
+        35 | 60 | 77) address= ;;
+      esac
+      [[ -n $address && $outcome == *tls=*[1-9]* ]] && return 0
+      outcome=${outcome%%$'\n'*}
+      waiting "$1" "the webhook $3 does not answer: ${outcome// after +([0-9]) ms/}"
+    fi
+    nap 0.15
+  done
+}
+
+# step_await NAME: waits for a task of the cluster's own, within the addon's time.
+step_await() {
+  [[ -e $RUN/done/$1 ]] || tell awaiting "$1"
+  until [[ -e $RUN/done/$1 ]]; do nap 0.02; done
+}
+
+step_pause() { nap "$1"; }
+
+step_script() {
+  local file=$ADDONS/$1 output=$RUN/answers/$task.output code
+  [[ -f $RUN/filled/$1 ]] && file=$RUN/filled/$1
+  waiting script 'is still running'
+  while :; do
+    LC_ALL=C.UTF-8 bash -e -o pipefail "$file" >"$output" 2>&1 </dev/null {events}>&-
+    code=$?
+    cat "$output"
+    ((code)) || return 0
+    output_end=$(tail -n 10 "$output" | tail -c 1400)
+    api_was_away "$output_end" || fail script "exited with status $code"$'\n'"$output_end"
+    until api_is_ready; do nap 0.2; done
+    nap 0.5
+  done
+}
+
+# Whether kubectl's last words mean that the API server was restarting.
+api_was_away() {
+  [[ $1 =~ :6443.*(refused|reset|EOF)|TLS\ handshake\ timeout|apiserver\ not\ ready ]] || ! api_is_ready
+}
+
+# step_kubectl_wait RESOURCE NAMESPACE SELECTOR GOAL
+step_kubectl_wait() {
+  local scope=("--namespace=$2" "--selector=$3") answer existing finder
+  waiting "$1" "does not exist yet in the namespace $2"
+  while :; do
+    # `kubectl wait` fails when nothing matches yet, and so does a watch of one missing name.
+    exec {existing}< <(exec kubectl get --watch --output=name "${scope[@]}" -- "${1%%/*}" 2>/dev/null)
+    finder=$!
+    while read -ru "$existing" answer && [[ $1 == */* && ${answer#*/} != "${1#*/}" ]]; do :; done
+    kill "$finder" 2>/dev/null
+    exec {existing}<&-
+    if [[ -n $answer ]]; then
+      [[ -z $4 ]] && return 0
+      waiting "$1" "has not reached $4"
+      [[ $1 == */* || -n $3 ]] || scope[1]=--all
+      answer=$(kubectl wait --timeout=1h "--for=$4" "${scope[@]}" -- "$1" 2>&1) && return 0
+      scope[1]=--selector=$3
+      [[ $answer =~ (NotFound|no\ matching|not\ found) ]] || api_was_away "$answer" || fail "$1" "$answer"
+    fi
+    nap 0.4
+  done
+}
