@@ -1,0 +1,113 @@
+"""An image's layers to the tar entries of one root filesystem.
+
+Each layer is inflated once, into a spool file. Only headers are held in memory, and content is
+copied from the spool once it is known which files survive. No name in a layer reaches the disk.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from tarfile import DIRTYPE, LNKTYPE, REGTYPE
+from typing import BinaryIO
+
+from nodeimg.oci.compress import open_layer
+from nodeimg.oci.rootfs import RootFilesystem
+from nodeimg.oci.tar import Inode, header, padding
+from nodeimg.oci.untar import BadLayer, read_entries
+
+# Large enough that hashing, inflating and I/O, which all let go of the GIL, outweigh Python.
+_CHUNK = 1 << 20
+_OVERLAY_XATTRS = (b"user.overlay.", b"user.fuseoverlayfs.")
+
+
+def flatten(
+    layers: Iterable[tuple[Path, str]],
+    folder: bytes,
+    spool_path: Path,
+    advance: Callable[[int], None] = lambda _: None,
+) -> Iterator[bytes]:
+    """The bytes of tar entries for `folder` and all in it, from each layer's file and diff ID.
+
+    Calls `advance` with the size of each layer file that has been read. Raises BadLayer.
+    """
+    root = RootFilesystem()
+    with spool_path.open("w+b") as spool:
+        for path, diff_id in layers:
+            start = spool.seek(0, os.SEEK_END)
+            if (found := _inflate(path, spool)) != diff_id:
+                raise BadLayer(f"a layer's content is {found}, but its config says {diff_id}")
+            root.add_layer(read_entries(spool, start, spool.tell()))
+            advance(path.stat().st_size)
+        spool.flush()
+        yield header(folder, Inode(DIRTYPE, 0o755))
+        yield from _batched(_entries(root, folder, spool.fileno()))
+
+
+def chain_id(diff_ids: Iterable[str]) -> str:
+    """containerd's name for the snapshot of these layers; empty if there are none."""
+    chain = ""
+    for diff_id in diff_ids:
+        both = f"{chain} {diff_id}".encode()
+        chain = f"sha256:{hashlib.sha256(both).hexdigest()}" if chain else diff_id
+    return chain
+
+
+def _inflate(path: Path, spool: BinaryIO) -> str:
+    digest = hashlib.sha256()
+    for chunk in _chunks(path):
+        digest.update(chunk)
+        spool.write(chunk)
+    return f"sha256:{digest.hexdigest()}"
+
+
+def _chunks(path: Path) -> Iterator[bytes]:
+    from isal.igzip_lib import IsalError
+    from zstandard import ZstdError
+
+    with open_layer(path) as layer:
+        try:
+            while chunk := layer.read(_CHUNK):
+                yield chunk
+        except (OSError, EOFError, IsalError, ZstdError) as error:
+            raise BadLayer(f"a layer does not decompress: {error}") from error
+
+
+def _entries(root: RootFilesystem, folder: bytes, spool: int) -> Iterator[bytes]:
+    first_names: dict[Inode, bytes] = {}
+    for path, inode in root.walk():
+        name = folder + path
+        if inode.xattrs:
+            inode.xattrs = tuple(x for x in inode.xattrs if _is_portable(x[0], inode.kind))
+        if inode.kind != REGTYPE:
+            yield header(name, inode)
+        elif (first := first_names.setdefault(inode, name)) != name:
+            # Unpacking a link sets the owner, which drops capabilities: the xattrs must repeat.
+            yield header(name, replace(inode, kind=LNKTYPE, size=0, target=first))
+        else:
+            yield header(name, inode)
+            for done in range(0, inode.size, _CHUNK):
+                yield os.pread(spool, min(_CHUNK, inode.size - done), inode.offset + done)
+            yield padding(inode.size)
+
+
+def _is_portable(xattr: bytes, kind: bytes) -> bool:
+    """False for what containerd skips but an engine may refuse, and for what steers overlayfs."""
+    if xattr.startswith(b"user."):
+        return kind in (REGTYPE, DIRTYPE) and not xattr.startswith(_OVERLAY_XATTRS)
+    return xattr.startswith((b"security.", b"system.posix_acl_")) and xattr != b"security.selinux"
+
+
+def _batched(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    batch: list[bytes] = []
+    size = 0
+    for piece in pieces:
+        batch.append(piece)
+        size += len(piece)
+        if size >= _CHUNK:
+            yield b"".join(batch)
+            batch, size = [], 0
+    yield b"".join(batch)
