@@ -10,14 +10,11 @@ from string import Template
 from nodeimg.oci.model import Layer
 from nodeimg.resources import DOCKERFILE_TEMPLATE
 
-# The builders refuse a line of 64 KiB, and the record of a large stack is longer.
-_LABEL_CHARACTERS_PER_LINE = 4000
-
 
 def layer_files(layers: Sequence[Layer]) -> dict[str, Path]:
     """The layers in order, under their names in the build context."""
     return {
-        f"layers/{number:03}-{re.sub(r'[^A-Za-z0-9._-]', '-', layer.name)}.tar": layer.path
+        f"layers/{number:03}-{layer.name}-{layer.diff_id[7:19]}.tar": layer.path
         for number, layer in enumerate(layers, 1)
     }
 
@@ -36,6 +33,4 @@ def _quote(text: str) -> str:
     """One word that a builder reads back as `text`, with nothing expanded."""
     if "\n" in text or "\r" in text:
         raise ValueError(f"a Dockerfile cannot hold a line break in a label: {text!r}")
-    step = _LABEL_CHARACTERS_PER_LINE
-    pieces = (text[start : start + step] for start in range(0, len(text) or 1, step))
-    return "\\\n".join('"' + re.sub(r'[\\"$]', r"\\\g<0>", piece) + '"' for piece in pieces)
+    return '"' + re.sub(r'[\\"$]', r"\\\g<0>", text) + '"'

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
+from pathlib import Path
 
-from nodeimg.oci.model import Image, Layer
+from nodeimg.oci.model import Descriptor, Image, Layer
+
+BlobSource = Callable[[Image, Descriptor], Path]
+"""Gives the file that holds one of an image's layers."""
 
 
 @dataclass(frozen=True)
@@ -21,3 +25,9 @@ class Blueprint:
     layers: tuple[Future[Layer], ...]
     labels: Mapping[str, str]
     created: int
+
+
+def finished(layer: Layer) -> Future[Layer]:
+    future: Future[Layer] = Future()
+    future.set_result(layer)
+    return future

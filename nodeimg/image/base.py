@@ -1,0 +1,86 @@
+"""Finding the node image to build on, in its registry or in the engine."""
+
+from __future__ import annotations
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from nodeimg.context import Context
+from nodeimg.errors import NodeimgError, Unavailable
+from nodeimg.image.engine import Engine, Json
+from nodeimg.image.local import export
+from nodeimg.image.record import RECORD_LABEL
+from nodeimg.oci.model import Image, Platform
+from nodeimg.oci.reference import Reference
+from nodeimg.oci.registry import Registries
+
+
+@dataclass(frozen=True)
+class FoundBase:
+    """`name` is for a Dockerfile's FROM. `engine_id` is set for a base taken from the engine."""
+
+    image: Image
+    name: Reference
+    engine_id: str | None = None
+
+
+class Bases:
+    """A pin decides. Without one, an image built in the engine comes before the registry's."""
+
+    def __init__(self, ctx: Context, registries: Registries, engine: Engine) -> None:
+        self._ctx, self._registries, self._engine = ctx, registries, engine
+        self._found: dict[tuple[str, Platform], FoundBase] = {}
+
+    def find(self, name: str, platform: Platform) -> FoundBase:
+        if (name, platform) not in self._found:
+            found = self._look_up(Reference.parse(name), platform)
+            _refuse_nodeimg_image(name, found.image)
+            self._found[name, platform] = found
+        return self._found[name, platform]
+
+    def pin(self, reference: Reference) -> Reference:
+        digest = self._ctx.lock.pin(
+            "bases", str(reference), lambda: reference.digest or self._registries.resolve(reference)
+        )
+        return replace(reference, digest=digest)
+
+    def _look_up(self, reference: Reference, platform: Platform) -> FoundBase:
+        pinned = bool(reference.digest) or str(reference) in self._ctx.lock.keys("bases")
+        held = None if pinned else self._in_engine(reference)
+        if not held or held.get("RepoDigests"):
+            try:
+                reference = self.pin(reference)
+                image = self._registries.image(reference, platform)
+                # The index's digest would give each machine its own architecture.
+                return FoundBase(image, replace(reference, digest=image.manifest.descriptor.digest))
+            except NodeimgError as error:
+                failure = error
+            held = self._in_engine(reference) if reference.digest else held
+            if not held or (not reference.digest and self._needs_pin(reference)):
+                raise failure
+            self._ctx.progress.note(f"Using the engine's base: {failure.problems[0].message}")
+        image = export(reference, held, platform, self._engine, self._ctx)
+        return FoundBase(image, reference, held["Id"])
+
+    def _needs_pin(self, reference: Reference) -> bool:
+        """--locked spares only a base that its registry turns out not to serve."""
+        if self._ctx.lock.locked:
+            with suppress(NodeimgError):
+                return self._ctx.http.offline or bool(self._registries.resolve(reference))
+        return False
+
+    def _in_engine(self, reference: Reference) -> Json | None:
+        name = replace(reference, tag=None) if reference.digest else reference
+        with suppress(Unavailable):
+            return self._engine.inspect(str(name))
+        return None
+
+
+def _refuse_nodeimg_image(name: str, image: Image) -> None:
+    settings = json.loads(image.config.data).get("config") or {}
+    if RECORD_LABEL in (settings.get("Labels") or {}):
+        raise NodeimgError(
+            f"the base {name} was itself built by nodeimg, and its addons would be lost",
+            "Build on a plain node image, and take in the other addons.yaml with `extends`.",
+        )

@@ -1,0 +1,47 @@
+"""The default destination: the engine builds the rendered Dockerfile, and the result is tagged."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from nodeimg.context import Context
+from nodeimg.image import dockerfile
+from nodeimg.image.engine import Engine, layers_of
+from nodeimg.image.model import Blueprint
+from nodeimg.image.resolve import Target
+from nodeimg.image.stage import load_stage, stream
+from nodeimg.oci.model import Image
+from nodeimg.oci.reference import Reference
+
+
+def build_in_engine(
+    blueprint: Blueprint, target: Target, tags: Sequence[Reference], engine: Engine, ctx: Context
+) -> str:
+    """Gives the image's ID. No tag moves before the image is complete."""
+    start = target.base.engine_id or _pull_base(blueprint.base, engine, ctx)
+    added = blueprint.layers
+    if target.images:
+        start, added = load_stage(blueprint, added[:-1], engine, ctx.progress), added[-1:]
+    layers = [layer.result() for layer in added]
+    text = dockerfile.render(start, layers, blueprint.labels)
+    with ctx.progress.task("Building in the engine") as advance:
+        context = stream({"Dockerfile": text, **dockerfile.layer_files(layers)}, advance)
+        image = engine.build(context, blueprint.base.platform)
+    for tag in tags:
+        engine.tag(image, tag)
+    return image
+
+
+def _pull_base(base: Image, engine: Engine, ctx: Context) -> str:
+    """A name under which the engine holds the base, so that its builder pulls nothing."""
+    listed = replace(base.reference, tag=None)
+    exact = replace(listed, digest=base.manifest.descriptor.digest)
+    for name in dict.fromkeys((str(listed), str(exact), base.config.descriptor.digest)):
+        if (held := engine.inspect(name)) and layers_of(held) == base.diff_ids:
+            return name
+    ctx.http.require_online(f"the base {base.reference}")
+    size = sum(layer.size for layer in base.layers)
+    with ctx.progress.task(f"Pulling {replace(base.reference, digest=None)}", size) as advance:
+        engine.pull(exact, base.platform, advance)
+    return str(exact)

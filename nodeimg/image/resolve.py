@@ -1,0 +1,153 @@
+"""From addons.yaml to checked addons, and the exact base and images of each platform."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from nodeimg.bundle import Bundle
+from nodeimg.config.load import load_config
+from nodeimg.config.model import Config
+from nodeimg.context import Context
+from nodeimg.errors import InvalidInput, Location, NodeimgError
+from nodeimg.image import basefs
+from nodeimg.image.base import Bases, FoundBase
+from nodeimg.image.engine import Engine
+from nodeimg.image.local import export
+from nodeimg.oci.model import Image, Platform
+from nodeimg.oci.reference import Reference
+from nodeimg.oci.registry import Registries
+from nodeimg.pipeline import prepare
+
+_WORKERS = 8
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the command line asks for.
+
+    `platforms` is called late, so that a mistake in the input is reported even with no engine.
+    """
+
+    addons: str
+    sets: Sequence[str]
+    base: str | None
+    platforms: Callable[[], Sequence[Platform]]
+    tags: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Target:
+    """What one platform's node image is made of. `images` go by their names in the input."""
+
+    base: FoundBase
+    images: Mapping[Reference, Image]
+
+
+class Resolver:
+    def __init__(self, request: Request, ctx: Context, engine: Engine) -> None:
+        self._request, self._ctx, self._engine = request, ctx, engine
+        self.pool = ThreadPoolExecutor(_WORKERS)
+        self.registries = Registries(ctx)
+        self._bases = Bases(ctx, self.registries, engine)
+
+    def close(self) -> None:
+        """Drops the work that is still queued when a build fails or is interrupted."""
+        self.pool.shutdown(wait=False, cancel_futures=True)
+
+    @cached_property
+    def _platforms(self) -> Sequence[Platform]:
+        return self._request.platforms()
+
+    def check(self) -> tuple[Config, Bundle]:
+        """Raises if the addons have an error. The bundle keeps their warnings and notes."""
+        config = load_config(
+            self._request.addons,
+            sets=self._request.sets,
+            base=self._request.base,
+            tags=self._request.tags,
+            progress=self._ctx.progress,
+            detect_version=self._detect_version,
+        )
+        bundle = prepare(config, self._ctx)
+        if any(problem.severity == "error" for problem in bundle.problems):
+            raise InvalidInput(bundle.problems)
+        return config, bundle
+
+    def targets(self, config: Config, bundle: Bundle) -> list[Target]:
+        """Looks up everything at once, and reports all that is missing."""
+        platforms, uses = self._platforms, _uses(bundle)
+        local = set(map(Reference.parse, config.images.local))
+
+        def bases() -> list[FoundBase]:
+            return [self._bases.find(config.base.reference, platform) for platform in platforms]
+
+        def images(reference: Reference) -> list[Image]:
+            find = self._from_engine if reference in local else self._from_registry
+            return [find(reference, platform) for platform in platforms]
+
+        found_bases = self.pool.submit(bases)
+        found = {reference: self.pool.submit(images, reference) for reference in uses}
+        _raise_failures([(found_bases, None), *zip(found.values(), uses.values(), strict=True)])
+        return [
+            Target(base, {name: future.result()[number] for name, future in found.items()})
+            for number, base in enumerate(found_bases.result())
+        ]
+
+    def pin(self, config: Config, bundle: Bundle, other_bases: Iterable[str]) -> None:
+        """Puts into the lock what `targets` would, without fetching the images' manifests."""
+        local = set(map(Reference.parse, config.images.local))
+        submit = self.pool.submit
+        _raise_failures(
+            [
+                (submit(self._bases.find, config.base.reference, self._platforms[0]), None),
+                *((submit(self._bases.pin, Reference.parse(name)), None) for name in other_bases),
+                *((submit(self._pin, r), at) for r, at in _uses(bundle).items() if r not in local),
+            ]
+        )
+
+    def _detect_version(self, base: str) -> str | None:
+        found = self._bases.find(base, self._platforms[0])
+        return basefs.kubernetes_version(found.image, self.registries.blob, self._ctx)
+
+    def _pin(self, reference: Reference) -> Reference:
+        digest = reference.digest or self._ctx.lock.pin(
+            "images", str(reference), lambda: self.registries.resolve(reference)
+        )
+        return replace(reference, digest=digest)
+
+    def _from_registry(self, reference: Reference, platform: Platform) -> Image:
+        return self.registries.image(self._pin(reference), platform)
+
+    def _from_engine(self, reference: Reference, platform: Platform) -> Image:
+        if (held := self._engine.inspect(str(reference))) is None:
+            raise NodeimgError(
+                f"the engine has no image {reference}",
+                "Build it first, or take it out of `images.local`.",
+            )
+        return export(reference, held, platform, self._engine, self._ctx)
+
+
+def _uses(bundle: Bundle) -> dict[Reference, Location | None]:
+    """The distinct images, each with the first place that names it."""
+    uses: dict[Reference, Location | None] = {}
+    for use in bundle.images:
+        uses.setdefault(Reference.parse(use.image), use.at)
+    return uses
+
+
+def _raise_failures(jobs: Sequence[tuple[Future[Any], Location | None]]) -> None:
+    failures = []
+    for future, at in jobs:
+        try:
+            future.result()
+        except NodeimgError as error:
+            failures.append((error, at))
+    if failures:
+        problems = (replace(p, at=p.at or at) for error, at in failures for p in error.problems)
+        combined = InvalidInput(dict.fromkeys(problems))
+        combined.code = min(error.code for error, _ in failures)
+        raise combined
