@@ -1,8 +1,8 @@
 summary: Pod network with network policies
 upstream: https://github.com/projectcalico/calico
 notes: |
-  Needs disableDefaultCNI in the kind config. The pool is the cluster's pod subnet, IPv4 only.
-provides: [the pod network]
+  Needs disableDefaultCNI in the kind config. The pool is the pod subnet, which must be IPv4.
+provides: the pod network
 versions:
   - version: 3.32.1
     kubernetes: {min: "1.34", max: "1.36"}

@@ -4,7 +4,7 @@ notes: |
   Needs helm to build, and disableDefaultCNI in the kind config. Each cluster makes its own
   Hubble certificates at boot. To do without kube-proxy, set kubeProxyMode: none in the
   kind config and the value kubeProxyReplacement: true.
-provides: [the pod network]
+provides: the pod network
 versions:
   - version: 1.20.0
     kubernetes: {min: "1.33", max: "1.36"}

@@ -2,7 +2,7 @@ summary: Ingress controller on ports 80 and 443, built on Envoy
 upstream: https://github.com/projectcontour/contour
 notes: |
   Envoy runs on every node, the control plane too, so ports 80 and 443 can be mapped on any.
-provides: [ports 80 and 443 of the nodes]
+provides: ports 80 and 443 of the nodes
 ports: [80, 443]
 versions:
   - version: 1.33.6

@@ -4,7 +4,7 @@ notes: |
   Create a GatewayClass with controllerName gateway.envoyproxy.io/gatewayclass-controller.
   A Gateway gets a Service of type LoadBalancer: add metallb to give it an address.
   The proxy's image is preloaded; that of the optional rate limiter is not.
-provides: [the Gateway API CRDs]
+provides: the Gateway API CRDs
 versions:
   - version: 1.9.0
     kubernetes: {min: "1.33", max: "1.36"}

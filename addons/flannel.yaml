@@ -3,7 +3,7 @@ upstream: https://github.com/flannel-io/flannel
 notes: |
   Needs disableDefaultCNI in the kind config, an IPv4 cluster, and the br_netfilter module
   loaded on the host. Pods are attached by the ptp plugin, as kind's nodes lack bridge.
-provides: [the pod network]
+provides: the pod network
 versions:
   - version: 0.28.9
     kubernetes: {min: "1.17"}

@@ -3,7 +3,7 @@ upstream: https://github.com/kubernetes/ingress-nginx
 notes: |
   The controller runs on the control-plane node, with no ingress-ready label needed, so
   map ports 80 and 443 there. The ingress class is nginx.
-provides: [ports 80 and 443 of the nodes]
+provides: ports 80 and 443 of the nodes
 ports: [80, 443]
 versions:
   - version: 1.15.1

@@ -18,6 +18,7 @@ class ExitCode(IntEnum):
     TIMEOUT = 7
     UNEXPECTED_PULL = 8
     INTERRUPTED = 130
+    CLOSED_PIPE = 141
 
 
 @dataclass(frozen=True)

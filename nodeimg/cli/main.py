@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import io
+import os
+import select
 import sys
+import threading
+from contextlib import suppress
 from importlib import import_module
+from typing import Any
 
 import click
 
 from nodeimg import __version__
-from nodeimg.cli.output import print_problems
-from nodeimg.errors import ExitCode, NodeimgError, Problem
+from nodeimg.cli.output import print_problems, say
+from nodeimg.errors import ExitCode, NodeimgError, Unavailable
 
 COMMANDS = (
     "init",
@@ -22,7 +28,16 @@ COMMANDS = (
     "test",
     "inspect",
     "cache",
+    "completion",
 )
+
+FIRST_STEPS = """\b
+First steps:
+  nodeimg init cert-manager metallb metrics-server
+  nodeimg build -t my-node
+  kind create cluster --image my-node
+  nodeimg wait
+"""
 
 
 class _Commands(click.Group):
@@ -37,24 +52,80 @@ class _Commands(click.Group):
         command: click.Command = import_module(f"nodeimg.cli.{cmd_name}").command
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in COMMANDS and not ctx.resilient_parsing:
+            from difflib import get_close_matches
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+            close = get_close_matches(args[0].lower(), COMMANDS, n=1)
+            hint = f" Did you mean {close[0]!r}?" if close else ""
+            ctx.fail(f"No such command {args[0]!r}.{hint}")
+        return super().resolve_command(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        """click would end in silence on any broken pipe, and take any EOFError for Ctrl-C."""
+        try:
+            return super().invoke(ctx)
+        except (OSError, EOFError) as error:
+            if isinstance(error, BrokenPipeError) and _reader_has_left():
+                ctx.exit(ExitCode.CLOSED_PIPE)
+            raise Unavailable(_describe(error)) from error
+
+
+@click.group(
+    cls=_Commands,
+    epilog=FIRST_STEPS,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(__version__, prog_name="nodeimg")
 def cli() -> None:
     """Bake addons and their container images into a kind node image."""
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        sys.exit(cli.main(prog_name="nodeimg", standalone_mode=False))
+        code = _run()
+    except KeyboardInterrupt:
+        code = ExitCode.INTERRUPTED
+    except BrokenPipeError:
+        code = ExitCode.CLOSED_PIPE
+    if code == ExitCode.CLOSED_PIPE or (code and _workers_remain()):
+        # A normal exit would wait for downloads that nobody wants, and flush into the closed pipe.
+        os._exit(code)
+    sys.exit(code)
+
+
+def _run() -> int:
+    try:
+        return cli.main(prog_name="nodeimg", standalone_mode=False) or 0
     except click.ClickException as error:
-        error.show()
-        sys.exit(error.exit_code)
+        text = io.StringIO()
+        error.show(text)
+        say(text.getvalue().rstrip(), err=True)
+        return error.exit_code
     except click.Abort:
-        sys.exit(ExitCode.INTERRUPTED)
+        return ExitCode.INTERRUPTED
     except NodeimgError as error:
         print_problems(error.problems)
-        sys.exit(error.code)
-    except OSError as error:
-        print_problems([Problem(str(error))])
-        sys.exit(ExitCode.UNAVAILABLE)
+        return error.code
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error)
+
+
+def _reader_has_left() -> bool:
+    outputs = select.poll()
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError, ValueError):
+            outputs.register(stream, select.POLLOUT)
+    return any(events & (select.POLLERR | select.POLLHUP) for _, events in outputs.poll(0))
+
+
+def _workers_remain() -> bool:
+    return sum(not thread.daemon for thread in threading.enumerate()) > 1

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cache
@@ -26,7 +26,6 @@ class Release:
     oldest: str
     newest: str | None
     sha256: str | None
-    addon: Mapping[str, Any]
     images: tuple[str, ...]
 
     @property
@@ -39,18 +38,25 @@ class Release:
 
 @dataclass(frozen=True)
 class Listing:
-    """One file of the catalog. `releases` are newest first; `ports` want mapping to the host."""
+    """One file of the catalog, with `releases` newest first.
+
+    `provides` is what only one addon of a cluster can; `ports` want mapping to the host.
+    """
 
     name: str
     path: Path
     summary: str
     upstream: str
     notes: str
+    provides: str | None
     ports: tuple[int, ...]
     releases: tuple[Release, ...]
+    addon: Mapping[str, Any]
 
-    def default(self, kubernetes: str) -> Release:
+    def default(self, kubernetes: str | None) -> Release:
         """The newest release that supports this Kubernetes, else the one that comes nearest."""
+        if kubernetes is None:
+            return self.releases[0]
         supported = [r for r in self.releases if r.supports(kubernetes)]
         old_enough = [r for r in self.releases if _minor(r.oldest) <= _minor(kubernetes)]
         return (supported or old_enough or self.releases[-1:])[0]
@@ -78,18 +84,30 @@ def listing(name: str, at: Location | None = None) -> Listing:
     return _read(name)
 
 
-def entry(name_and_version: str, kubernetes: str, at: Location | None) -> CatalogEntry:
-    """Resolves `name`, `name@1.2` or `name@1.2.3` for a base of this Kubernetes version."""
+def entry(name_and_version: str, kubernetes: str | None, at: Location | None) -> CatalogEntry:
+    """Resolves `name`, `name@1.2` or `name@1.2.3` for this Kubernetes, or for the newest."""
     name, has_version, wanted = name_and_version.partition("@")
     found = listing(name, at)
     version = _full_version(found, wanted, at) if has_version else found.default(kubernetes).version
     release = _nearest(found, version)
-    addon = {"name": name, **_fill(release.addon, version)}
+    addon = {"name": name, **_fill(found.addon, version)}
     if release.sha256 and version == release.version:
         addon["manifests"][0] = {"url": addon["manifests"][0], "sha256": release.sha256}
-    images = tuple(_fill(list(release.images), version))
-    warning = _mismatch(found, release, version, kubernetes)
-    return CatalogEntry(name, version, found.path, addon, images, warning)
+    warning = _mismatch(found, release, version, kubernetes) if kubernetes else None
+    return CatalogEntry(name, version, found.path, addon, release.images, warning)
+
+
+def refuse_rivals(chosen: Iterable[tuple[str, Location | None]]) -> None:
+    """Fails if two of these entries, each `name` or `name@version`, provide the same thing."""
+    providers: dict[str, str] = {}
+    for name_and_version, at in chosen:
+        found = listing(name_and_version.partition("@")[0], at)
+        if found.provides and providers.setdefault(found.provides, found.name) != found.name:
+            raise NodeimgError(
+                f"{providers[found.provides]} and {found.name} both provide {found.provides}",
+                "Keep one of them.",
+                at=at,
+            )
 
 
 @cache
@@ -102,13 +120,21 @@ def _read(name: str) -> Listing:
             oldest=row["kubernetes"]["min"],
             newest=row["kubernetes"].get("max"),
             sha256=row.get("sha256"),
-            addon={**data["addon"], **row.get("addon", {})},
-            images=tuple(row.get("images", data.get("images", ()))),
+            images=tuple(row.get("images", ())),
         )
         for row in data["versions"]
     )
-    ports = tuple(data.get("ports", ()))
-    return Listing(name, path, data["summary"], data["upstream"], data["notes"], ports, releases)
+    return Listing(
+        name=name,
+        path=path,
+        summary=data["summary"],
+        upstream=data["upstream"],
+        notes=data["notes"],
+        provides=data.get("provides"),
+        ports=tuple(data.get("ports", ())),
+        releases=releases,
+        addon=data["addon"],
+    )
 
 
 def _suggestion(name: str) -> str:
@@ -142,11 +168,19 @@ def _nearest(found: Listing, version: str) -> Release:
 
 
 def _mismatch(found: Listing, release: Release, version: str, kubernetes: str) -> str | None:
+    if release.images and version != release.version:
+        return (
+            f"{found.name} {version} may run other images than {', '.join(release.images)}, "
+            f"which are those of {release.version}: add its own to images.extra"
+        )
     if _minor(release.version) != _minor(version) or release.supports(kubernetes):
         return None
     text = f"{found.name} {version} supports Kubernetes {release.kubernetes}, not {kubernetes}"
     default = found.default(kubernetes)
-    return f"{text}; {found.name}@{default.version} does" if default.supports(kubernetes) else text
+    if default.supports(kubernetes):
+        return f"{text}; {found.name}@{default.version} does"
+    # Past the newest Kubernetes that any release names, the user has nothing better to take.
+    return None if release is default and _minor(kubernetes) > _minor(release.oldest) else text
 
 
 def _fill(value: Any, version: str) -> Any:
