@@ -28,7 +28,7 @@ class Request:
 class Send:
     """Makes the requests side by side, and repeats each one whose error time can cure."""
 
-    do: str = field(default="send", init=False)
+    do: str = field(default="send", kw_only=True)
     requests: tuple[Request, ...]
 
 
@@ -36,7 +36,7 @@ class Send:
 class Watch:
     """Follows a collection until the named objects pass `check`, a function of ready.jq."""
 
-    do: str = field(default="watch", init=False)
+    do: str = field(default="watch", kw_only=True)
     kind: str
     path: str
     check: str

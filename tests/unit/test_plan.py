@@ -1,0 +1,162 @@
+import json
+import random
+from graphlib import TopologicalSorter
+
+import pytest
+import yaml
+
+from nodeimg.config.model import PHASES, AddonSpec, ImageOptions
+from nodeimg.errors import Location
+from nodeimg.kube.model import Addon, KubeObject, Resource
+from nodeimg.plan.build import check_plan, make_plan
+from nodeimg.plan.requests import encode
+
+AT = Location("addons.yaml", 1)
+ADMISSION = "admissionregistration.k8s.io/v1"
+
+
+def obj(api_version, kind, name, namespace="", **rest):
+    metadata = {"name": name, **({"namespace": namespace} if namespace else {})}
+    body = {"apiVersion": api_version, "kind": kind, "metadata": metadata, **rest}
+    return KubeObject(body, AT, Resource(f"{kind.lower()}s", bool(namespace)))
+
+
+def deployment(name, namespace="a", **pod):
+    return obj("apps/v1", "Deployment", name, namespace, spec={"template": {"spec": pod}})
+
+
+def webhook(group, resource, service=("a", "hook")):
+    entry = {
+        "name": "hook.example.com",
+        "clientConfig": {"service": {"namespace": service[0], "name": service[1]}},
+        "rules": [{"apiGroups": [group], "resources": [resource]}],
+    }
+    return obj(ADMISSION, "ValidatingWebhookConfiguration", "hook", webhooks=[entry])
+
+
+def addon(name, *objects, **fields):
+    return Addon(AddonSpec(name, AT, **fields), objects)
+
+
+class Plan:
+    def __init__(self, *addons):
+        assert check_plan(addons) == []
+        self.files = make_plan(addons, ImageOptions())
+        self.tasks = {task["id"]: task for task in json.loads(self.files["plan.json"])["tasks"]}
+        graph = {name: task["needs"] + task["after"] for name, task in self.tasks.items()}
+        self.before = {}
+        for name in TopologicalSorter(graph).static_order():
+            self.before[name] = set(graph[name]).union(*(self.before[n] for n in graph[name]))
+
+    def requests(self, task):
+        return [r for step in self.tasks[task]["steps"] for r in step.get("requests", ())]
+
+    def applied(self, task):
+        sent = [r for r in self.requests(task) if "apply-patch" in r["content_type"]]
+        return [r["object"] for r in sent if "nodeimg" not in r["object"]]
+
+    def waits(self, later, earlier):
+        return f"{earlier}/usable" in self.before[f"{later}/install"]
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_any_sound_list_gives_a_plan_that_keeps_needs_phases_and_list_order(seed):
+    rng = random.Random(seed)
+    ranked = sorted((rng.randrange(3), f"a{n}") for n in range(rng.randint(1, 12)))
+    addons = []
+    for position, (phase, name) in enumerate(ranked):
+        earlier = [name for _, name in ranked[:position]]
+        needs = tuple(rng.sample(earlier, min(position, rng.randrange(3))))
+        addons.append(addon(name, phase=PHASES[phase], needs=rng.choice([None, needs])))
+    rng.shuffle(addons)
+    plan = Plan(*addons)
+
+    specs = [entry.spec for entry in addons]
+    for position, spec in enumerate(specs):
+        assert all(plan.waits(spec.name, need) for need in spec.needs or ())
+        for index, other in enumerate(specs):
+            if PHASES.index(other.phase) < PHASES.index(spec.phase):
+                assert plan.waits(spec.name, other.name)
+            elif other.phase == spec.phase:
+                assert f"{other.name}/define" in plan.before[f"{spec.name}/install"]
+                if spec.needs is None and index < position:
+                    assert plan.waits(spec.name, other.name) != plan.waits(other.name, spec.name)
+                if spec.needs == ():
+                    assert not plan.waits(spec.name, other.name)
+
+
+@pytest.mark.parametrize(
+    ("addons", "words"),
+    [
+        ([addon("web", needs=("dbs",)), addon("db")], "Did you mean db?"),
+        ([addon("a", needs=("b",)), addon("b", needs=("a",))], "a -> b -> a"),
+        ([addon("a", needs=("a",))], "cycle"),
+        ([addon("a", phase="network", needs=("dns",))], "dns needs the pod network"),
+        ([addon("a", phase="network", needs=("b",)), addon("b")], "later phase"),
+        ([addon("a", deployment("d"), phase="pre-network")], "need the pod network"),
+        (
+            [
+                addon("a", obj("v1", "ConfigMap", "c", "x"), phase="network"),
+                addon("b", obj("v1", "Namespace", "x")),
+            ],
+            "its namespace x comes with b",
+        ),
+    ],
+)
+def test_what_would_hang_is_an_error(addons, words):
+    (problem,) = check_plan(addons)
+    assert words in f"{problem} {problem.remedy}"
+
+
+def test_an_addon_goes_from_definitions_to_custom_resources():
+    crd = obj("apiextensions.k8s.io/v1", "CustomResourceDefinition", "things.x.io")
+    objects = [obj("x.io/v1", "Thing", "t", "a"), deployment("d"), obj("v1", "Secret", "s", "a")]
+    plan = Plan(addon("a", *objects, crd, obj("v1", "Namespace", "a")))
+    assert plan.applied("a/define") == ["CustomResourceDefinition things.x.io", "Namespace a"]
+    assert plan.applied("a/install") == ["Secret a/s", "Deployment a/d", "Thing a/t"]
+
+
+def test_a_webhook_never_waits_for_what_it_needs_to_start():
+    objects = [
+        webhook("*", "*"),
+        deployment("hook", volumes=[{"configMap": {"name": "settings"}}]),
+        obj("v1", "ConfigMap", "settings", "a"),
+        obj("cert-manager.io/v1", "Certificate", "tls", "a"),
+        obj("v1", "ConfigMap", "subject", "a"),
+        deployment("app", "b"),
+    ]
+    plan = Plan(addon("a", *objects))
+    assert plan.applied("a/admit") == ["ConfigMap a/subject", "Deployment b/app"]
+    first = plan.requests("a/install")[0]
+    assert json.loads(plan.files[first["file"]])["webhooks"][0]["rules"] == []
+
+
+def test_a_webhook_belongs_to_the_addon_that_holds_its_service():
+    service = obj("v1", "Service", "hook", "a")
+    plan = Plan(addon("base", webhook("x.io", "things")), addon("server", service))
+    assert plan.tasks["base/admit"]["steps"] == []
+    assert "webhook" in [step["do"] for step in plan.tasks["server/admit"]["steps"]]
+
+
+def test_no_addon_waits_for_the_pod_network_workloads_of_the_network_phase():
+    plan = Plan(
+        addon("relay", deployment("relay"), deployment("agent", hostNetwork=True), phase="network"),
+        addon("cni", phase="network"),
+    )
+    steps = [step for task in plan.before["cni/install"] for step in plan.tasks[task]["steps"]]
+    assert [step["names"] for step in steps if step.get("kind") == "Deployment"] == [["agent"]]
+
+
+def test_names_stay_text_in_paths():
+    plan = Plan(addon("a", obj("rbac.authorization.k8s.io/v1", "ClusterRole", 'a b?"\n#:é')))
+    (request,) = plan.requests("a/install")
+    assert "/clusterroles/a%20b%3F%22%0A%23%3A%C3%A9?" in request["path"]
+    assert request["file"] == "manifests/a/000-clusterrole-a-b.json"
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_body_means_the_same_as_json_and_as_yaml(seed):
+    rng = random.Random(seed)
+    codes = [*range(0x120), 0x2028, 0x2029, 0xFEFF, 0xFFFE, 0xFFFF, 0x1F600]
+    body = {"text": "".join(chr(rng.choice(codes)) for _ in range(200))}
+    assert json.loads(encode(body)) == yaml.load(encode(body), yaml.CSafeLoader) == body
