@@ -11,7 +11,7 @@ Under /user/addons/images, which node/bin/preload reads:
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Executor, Future
 from pathlib import Path
 from tarfile import DIRTYPE
@@ -19,9 +19,10 @@ from tarfile import DIRTYPE
 from nodeimg import __version__
 from nodeimg.cache import BlobWriter, Cache, Key
 from nodeimg.errors import NodeimgError
+from nodeimg.image.model import BlobSource, finished
 from nodeimg.image.preload_records import records_archive
 from nodeimg.oci.flatten import chain_id, flatten
-from nodeimg.oci.model import Descriptor, Image, Layer
+from nodeimg.oci.model import Image, Layer
 from nodeimg.oci.tar import END, File, Folder, Inode, header, make_layer
 from nodeimg.oci.untar import BadLayer
 from nodeimg.progress import Progress
@@ -34,7 +35,7 @@ _Downloads = Sequence[tuple[Image, Sequence[Future[Path]]]]
 
 def preload_layers(
     images: Sequence[Image],
-    blob: Callable[[Image, Descriptor], Path],
+    blob: BlobSource,
     cache: Cache,
     pool: Executor,
     progress: Progress,
@@ -54,7 +55,7 @@ def preload_layers(
         _start_layer(group, blob, cache, pool, progress)
         for group in _grouped(list(by_chain.values()), max(1, max_layers - 1))
     ]
-    return (*layers, _finished(_metadata_layer(images, by_chain, cache)))
+    return (*layers, finished(_metadata_layer(images, by_chain, cache)))
 
 
 def _grouped(images: Sequence[Image], count: int) -> list[list[Image]]:
@@ -68,7 +69,7 @@ def _grouped(images: Sequence[Image], count: int) -> list[list[Image]]:
 
 def _start_layer(
     group: Sequence[Image],
-    blob: Callable[[Image, Descriptor], Path],
+    blob: BlobSource,
     cache: Cache,
     pool: Executor,
     progress: Progress,
@@ -77,7 +78,7 @@ def _start_layer(
     # Diff IDs are checked while flattening, so they alone say what the layer holds.
     key: Key = ("flattened", __version__, *(image.diff_ids for image in group))
     if (digest := cache.recall(key)) and (cached := cache.get(digest)):
-        return _finished(Layer(name, cached.path, cached.digest, cached.size))
+        return finished(Layer(name, cached.path, cached.digest, cached.size))
     downloads = [(image, [pool.submit(blob, image, d) for d in image.layers]) for image in group]
 
     def make() -> Layer:
@@ -134,9 +135,3 @@ def _title(image: Image) -> str:
 
 def _download_size(image: Image) -> int:
     return sum(layer.size for layer in image.layers)
-
-
-def _finished(layer: Layer) -> Future[Layer]:
-    future: Future[Layer] = Future()
-    future.set_result(layer)
-    return future

@@ -72,7 +72,7 @@ def _chunks(path: Path) -> Iterator[bytes]:
         try:
             while chunk := layer.read(_CHUNK):
                 yield chunk
-        except (OSError, EOFError, IsalError, ZstdError) as error:
+        except (OSError, EOFError, IsalError, ZstdError) as error:  # type: ignore[misc]
             raise BadLayer(f"a layer does not decompress: {error}") from error
 
 

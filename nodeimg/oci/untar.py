@@ -94,6 +94,8 @@ def _parse(block: bytes, records: dict[bytes, bytes]) -> tuple[bytes, Inode]:
         inode.size = 0
         if kind in (CHRTYPE, BLKTYPE):
             inode.device = (_number(major) & 0xFFF, _number(minor) & 0xFFFFF)
+        elif kind == SYMTYPE and not inode.target:
+            raise ValueError("empty symlink")
     elif kind != REGTYPE and kind not in _EXTENSIONS:
         raise ValueError("unknown type")
     if inode.size < 0 or not 0 <= inode.uid | inode.gid <= _MAX_ID:
