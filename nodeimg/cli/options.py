@@ -61,12 +61,12 @@ def make_context(
 ) -> Context:
     """The lock lies beside `addons`, or in the working folder for stdin."""
     from nodeimg.cache import Cache
+    from nodeimg.config.reading import folder_of
     from nodeimg.context import Context
     from nodeimg.lock import LOCK_NAME, Lock
     from nodeimg.net import Http
 
     path = Path(addons)
-    folder = path.parent if path.is_file() and not addons.startswith("/dev/") else Path()
     config = path.name if path.is_file() and not sets else None
-    lock = Lock(folder / LOCK_NAME, locked=locked, update=update, config=config)
+    lock = Lock(folder_of(addons) / LOCK_NAME, locked=locked, update=update, config=config)
     return Context(Cache(), lock, Http(offline=offline), progress)

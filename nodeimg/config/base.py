@@ -1,0 +1,133 @@
+"""Which node image to build on, and the Kubernetes version that it holds."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+
+from nodeimg.config.model import Base
+from nodeimg.config.node import Node
+from nodeimg.oci.reference import Reference
+from nodeimg.progress import Progress
+
+NODE_IMAGES = Path(__file__).with_name("node-images.json")
+REPOSITORY = "kindest/node"
+
+DetectVersion = Callable[[str], str | None]
+
+_VERSION = re.compile(r"(?<![0-9.])1\.[0-9]{2}(\.[0-9]{1,3})?(?![0-9])")
+# A base may hold a Kubernetes somewhat older or newer than any in the table.
+_MINORS_AROUND = 6
+
+
+@cache
+def known_images() -> dict[str, str]:
+    """The digest of kindest/node for each version, oldest first."""
+    table = json.loads(NODE_IMAGES.read_bytes())
+    return {version: table[version] for version in sorted(table, key=_numbers)}
+
+
+def newest_base(reason: str = "the newest that nodeimg knows") -> Base:
+    return _stock(list(known_images())[-1], reason)
+
+
+def choose_base(
+    flag: str | None,
+    base: Node | None,
+    kubernetes: Node | None,
+    tags: Sequence[str],
+    detect_version: DetectVersion | None,
+    progress: Progress,
+) -> Base:
+    stated = kubernetes.text.removeprefix("v") if kubernetes else None
+    if flag:
+        chosen = _custom(flag, "--base names it", stated, detect_version, progress)
+    elif base:
+        chosen = _custom(base.text, f"{base.at} names it", stated, detect_version, progress)
+        if stated and _differ(stated, chosen.kubernetes):
+            progress.warn(f"`kubernetes` is {stated}, but `base` wins: {chosen.kubernetes}")
+    elif kubernetes and stated:
+        chosen = _for_version(stated, kubernetes)
+    else:
+        chosen = _for_tags(tags)
+    for tag in tags:
+        if (named := _version_in(tag)) and _differ(named, chosen.kubernetes):
+            progress.warn(f"{tag} says Kubernetes {named}, but its base holds {chosen.kubernetes}")
+    return chosen
+
+
+def _for_version(version: str, node: Node) -> Base:
+    reason = f"{node.at} asks for Kubernetes {version}"
+    if version.count(".") == 2:
+        return _stock(version, reason)
+    if patch := _newest_patch(version):
+        return _stock(patch, reason)
+    minors = ", ".join(dict.fromkeys(map(_minor, known_images())))
+    raise node.error(
+        f"nodeimg knows no node image for Kubernetes {version}",
+        f"Take one of {minors}. For another, give all three numbers, or name an image in `base`.",
+    )
+
+
+def _for_tags(tags: Sequence[str]) -> Base:
+    for tag in tags:
+        if named := _version_in(tag):
+            version = named if named in known_images() else _newest_patch(_minor(named))
+            if version:
+                return _stock(version, f"the tag {tag} names Kubernetes {named}")
+    return newest_base()
+
+
+def _stock(version: str, reason: str) -> Base:
+    digest = known_images().get(version)
+    return Base(f"{REPOSITORY}:v{version}" + (f"@{digest}" if digest else ""), version, reason)
+
+
+def _custom(
+    image: str, reason: str, stated: str | None, detect: DetectVersion | None, progress: Progress
+) -> Base:
+    reference = Reference.parse(image)
+    by_digest = {digest: version for version, digest in known_images().items()}
+    version = by_digest.get(reference.digest or "") or _version_in(image)
+    # Upstream has no tag for a minor version.
+    is_upstream = reference.name == f"docker.io/{REPOSITORY}" and not reference.digest
+    if is_upstream and (patch := _newest_patch((reference.tag or "").removeprefix("v"))):
+        return _stock(patch, reason)
+    version = version or stated or (detect(image) if detect else None)
+    if match := re.match(r"v?(1\.[0-9]+(\.[0-9]+)?)", (version or "").strip()):
+        return Base(image, match[1], reason)
+    assumed = newest_base().kubernetes
+    progress.warn(
+        f"cannot tell which Kubernetes {image} holds, so checks assume {assumed}. "
+        "Say which with `kubernetes:`"
+    )
+    return Base(image, assumed, reason)
+
+
+def _version_in(image: str) -> str | None:
+    """The Kubernetes version in an image's tag, if it has one that is plausible."""
+    tag = image.partition("@")[0].rpartition("/")[2].partition(":")[2]
+    minors = [_numbers(version)[1] for version in known_images()]
+    for match in _VERSION.finditer(tag):
+        if minors[0] - _MINORS_AROUND <= _numbers(match[0])[1] <= minors[-1] + _MINORS_AROUND:
+            return match[0]
+    return None
+
+
+def _newest_patch(minor: str) -> str | None:
+    return next((version for version in reversed(known_images()) if _minor(version) == minor), None)
+
+
+def _differ(one: str, other: str) -> bool:
+    return any(a != b for a, b in zip(_numbers(one), _numbers(other), strict=False))
+
+
+def _minor(version: str) -> str:
+    return ".".join(version.split(".")[:2])
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, version.split(".")))

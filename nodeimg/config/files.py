@@ -1,0 +1,95 @@
+"""`files`: what goes where on the node."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from nodeimg.config.model import FileSpec
+from nodeimg.config.node import Findings, Node
+from nodeimg.config.schema import fill_checked
+from nodeimg.errors import NodeimgError
+from nodeimg.sources.disk import missing, shown, walk
+
+_EMPTIED = "is emptied when a node starts"
+_MOUNTED = "is mounted over when a node starts"
+_REFUSED = {
+    "/kind": "belongs to kind",
+    "/user/addons": "belongs to nodeimg",
+    **dict.fromkeys(("/run", "/tmp", "/var/run", "/var/lock"), _EMPTIED),
+    **dict.fromkeys(("/proc", "/sys", "/dev", "/usr/lib/modules"), _MOUNTED),
+    **dict.fromkeys(("/etc/hosts", "/etc/hostname", "/etc/resolv.conf"), _MOUNTED),
+}
+# Symlinks into /usr on a node. A layer that held one as a folder would replace the link.
+_MERGED_INTO_USR = re.compile(r"^/(?=(bin|sbin|lib|lib64)(/|$))")
+_FOLDERS = re.compile(
+    r"/(etc(/kubernetes|/containerd|/systemd(/system)?|/ssl(/certs)?)?|home|opt|root|user|"
+    r"var(/lib|/log)?|usr(/local)?(/s?bin|/lib|/lib64|/share(/ca-certificates)?)?)?"
+)
+
+
+def resolve_files(
+    configs: Sequence[Node], vars: dict[str, Any], findings: Findings
+) -> tuple[FileSpec, ...]:
+    """For one path on the node, the extending file wins."""
+    chosen: dict[str, FileSpec] = {}
+    for config in configs:
+        own: dict[str, FileSpec] = {}
+        for node in (item for item in config.get("files").items() if item.value):
+            with findings.collect(node):
+                for spec in _expand(fill_checked(node, vars, "/properties/files/items")):
+                    if (first := own.setdefault(spec.to, spec)) is not spec:
+                        raise node.error(f"{spec.to} is also written by line {first.at.line}")
+        chosen |= own
+    for spec in chosen.values():
+        for parent in map(str, PurePosixPath(spec.to).parents):
+            if parent in chosen:
+                message = f"{parent} cannot be a folder, since {chosen[parent].at} makes it a file"
+                findings.add(NodeimgError(message, at=spec.at))
+    return tuple(chosen.values())
+
+
+def _expand(entry: Node) -> Iterator[FileSpec]:
+    source, to = entry["from"].file, entry["to"]
+    if not to.text.startswith("/") or "${cluster." in to.text:
+        raise to.error("`to` must be an absolute path, known at build time")
+    if source.is_dir():
+        pairs = [(file, f"{to.text}/{file.relative_to(source)}") for file in walk(source)]
+        if not pairs:
+            raise entry["from"].error(f"{shown(source)} holds no file")
+    elif source.is_file():
+        pairs = [(source, to.text + source.name if to.text.endswith("/") else to.text)]
+    else:
+        raise missing(source, entry["from"].at)
+    for file, path in pairs:
+        secrets = entry.value.get("bakeSecrets", False)
+        yield FileSpec(file, _destination(path, to), _mode(entry, file), entry.at, secrets)
+
+
+def _destination(text: str, to: Node) -> str:
+    path = _MERGED_INTO_USR.sub("/usr/", posixpath.normpath("/" + text.lstrip("/")))
+    for refused, why in _REFUSED.items():
+        if PurePosixPath(path).is_relative_to(refused):
+            raise to.error(f"cannot write {path}: {refused} {why}", "Choose another path.")
+    if _FOLDERS.fullmatch(path):
+        raise to.error(f"{path} is a folder on the node", "End `to` with a slash, or a file name.")
+    if not path.isprintable() or "/.wh." in path:
+        raise to.error(f"an image cannot hold a file named {path!r}")
+    return path
+
+
+def _mode(entry: Node, file: Path) -> int:
+    if "mode" not in entry.value:
+        if not file.is_file():
+            raise missing(file, entry.at)
+        return 0o755 if file.stat().st_mode & 0o100 else 0o644
+    node = entry["mode"]
+    if re.fullmatch(r"(0o?)?[0-7]{3,4}", node.text):
+        mode = int(node.text, 8)
+        # Kubernetes writes 0644 as 420, which as octal would give the group more than the owner.
+        if node.text.startswith("0") or not (mode >> 3 | mode) & ~(mode >> 6) & 0o7:
+            return mode
+    raise node.error(f"mode {node.text} does not look octal", 'Write it like "0644" or "0755".')

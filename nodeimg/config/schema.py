@@ -1,0 +1,174 @@
+"""Checking against addons.schema.json, in messages for people. None quotes a value."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
+from functools import cache, reduce
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from nodeimg.cache import Cache
+from nodeimg.config.node import Findings, Node
+from nodeimg.errors import InvalidInput, Problem
+from nodeimg.variables import as_text
+
+if TYPE_CHECKING:
+    from jsonschema import ValidationError
+
+SCHEMA = Path(__file__).with_name("addons.schema.json")
+
+_TYPES = {
+    "string": "text",
+    "number": "a number",
+    "integer": "a whole number",
+    "boolean": "true or false",
+    "array": "a list",
+    "object": "a mapping",
+}
+_OTHER_WORDS = {
+    "dependsOn": "needs",
+    "after": "needs",
+    "repository": "repo",
+    "url": "repo",
+    "path": "manifests",
+    "file": "manifests",
+    "source": "from",
+    "src": "from",
+    "dest": "to",
+    "destination": "to",
+    "checksum": "sha256",
+    "image": "base",
+    "k8s": "kubernetes",
+    "set": "values",
+}
+
+
+def sound_part(root: Node, findings: Findings) -> dict[str, Any]:
+    """Reports where a file breaks the schema, and gives the rest, so that checking can go on."""
+    errors = [error for error in _errors(root.value, "") if not _awaits_variable(error)]
+    findings.problems += (problem for error in errors for problem in _explain(error, root))
+    if not isinstance(root.value, dict):
+        return {}
+    sound = dict(root.value)
+    for key, *rest in (error.absolute_path for error in errors if error.absolute_path):
+        if key in ("addons", "files") and rest:
+            sound[str(key)] = [None if i == rest[0] else v for i, v in enumerate(sound[str(key)])]
+        elif key != "vars" or not isinstance(sound["vars"], dict):
+            sound[str(key)] = None
+    return sound
+
+
+def fill_checked(node: Node, vars: dict[str, Any], pointer: str) -> Node:
+    """Fills in variables, whose values must then suit the part of the schema at `pointer`."""
+    filled = node.filled(vars)
+    if filled.value != node.value and (errors := _errors(filled.value, pointer)):
+        raise InvalidInput(problem for error in errors for problem in _explain(error, filled))
+    return filled
+
+
+@cache
+def _schema() -> Any:
+    return json.loads(SCHEMA.read_bytes())
+
+
+def _errors(value: Any, pointer: str) -> list[ValidationError]:
+    """Importing jsonschema is slow, so a value that has passed before is not checked again."""
+    passed, key = Cache(), ("config-passed", _schema(), pointer, value)
+    if passed.recall(key):
+        return []
+    from jsonschema import Draft202012Validator
+
+    part = reduce(lambda schema, step: schema[step], pointer.split("/")[1:], _schema())
+    errors = list(Draft202012Validator(_schema()).evolve(schema=part).iter_errors(value))
+    if all(map(_awaits_variable, errors)) and not (errors and pointer):
+        passed.remember(key, True)
+    return errors
+
+
+def _awaits_variable(error: ValidationError) -> bool:
+    """The value is checked once it is filled. Whole lists and entries cannot be variables."""
+    path = list(error.absolute_path)
+    fillable = path == ["kubernetes"] or (len(path) > 2 and "vars" not in path)
+    is_value = isinstance(error.instance, str) and "propertyNames" not in error.schema_path
+    return fillable and is_value and "${vars." in str(error.instance)
+
+
+def _explain(error: ValidationError, root: Node) -> Iterator[Problem]:
+    node = reduce(Node.__getitem__, error.absolute_path, root)
+    rule: Any = error.schema
+    if error.validator == "additionalProperties":
+        known = list(rule["properties"])
+        for key in node.value:
+            if key not in known:
+                remedy = _instead_of(key, known, node)
+                label = key if "://" not in key else "a URL"
+                yield Problem(f"unknown key `{label}`", node[key].at, remedy, field=_field(node))
+    elif error.validator == "required":
+        for key in rule["required"]:
+            if key not in node.value:
+                about = rule["properties"][key]["description"]
+                yield Problem(f"`{key}` is missing", node.at, about, field=_field(node))
+    elif "propertyNames" in error.schema_path:
+        message = "a name here has only letters, digits, `_` and `-`"
+        yield Problem(message, node[str(error.instance)].at, field=_field(node))
+    else:
+        message, remedy = _wrong_value(error, rule)
+        yield Problem(message, node.at, remedy, field=_field(node))
+
+
+def _wrong_value(error: ValidationError, rule: Any) -> tuple[str, str | None]:
+    examples = " or ".join(f"`{as_text(example)}`" for example in rule.get("examples", ()))
+    like = f"Write it like {examples}." if examples else None
+    if error.validator == "type":
+        types = [rule["type"]] if isinstance(rule["type"], str) else rule["type"]
+        wanted = " or ".join(_TYPES[name] for name in types if name != "null")
+        return f"must be {wanted}, not {_kind(error.instance)}", like or _retype(error, types)
+    if error.validator == "enum":
+        close = get_close_matches(str(error.instance), rule["enum"], n=1)
+        return f"must be one of {', '.join(rule['enum'])}", _did_you_mean(close)
+    if error.validator in ("minLength", "minItems"):
+        return "is empty", rule.get("description")
+    if error.validator == "maxProperties":
+        return "holds several inline manifests", "Start each with `- `."
+    return "is not in the expected form", like
+
+
+def _retype(error: ValidationError, types: Sequence[str]) -> str | None:
+    if not error.absolute_path and isinstance(error.instance, list):
+        return "Put the list under `addons:`."
+    if "array" in types and error.instance is not None:
+        return "Start each item with `- `, or put them in [brackets]."
+    return "Quote it." if "string" in types and isinstance(error.instance, int | float) else None
+
+
+def _kind(value: Any) -> str:
+    kinds = {str: "text", bool: "true or false", list: "a list", dict: "a mapping"}
+    return "empty" if value is None else kinds.get(type(value), "a number")
+
+
+def _instead_of(key: str, known: list[str], mapping: Node) -> str:
+    if key in ("apiVersion", "kind") and "manifests" in known:
+        return "An inline manifest goes under a file name, as in `- hello.yaml: |`."
+    if "helm" in known and key in _schema()["$defs"]["addon"]["properties"]["helm"]["properties"]:
+        pick = " A catalog addon takes it as name@version." if key == "version" else ""
+        return f"`{key}` belongs under `helm:`.{pick}"
+    if "helm" in known and key in ("url", "sha256", "headers"):
+        return "Put it in the list of manifests, as in `manifests: [{url: …, sha256: …}]`."
+    if "chart" in known and key in _schema()["$defs"]["addon"]["properties"]:
+        return f"`{key}` belongs beside `helm:`, not under it."
+    close = [name for name in known if name in (_OTHER_WORDS.get(key), key.lower())]
+    close = close or get_close_matches(key, known, n=1)
+    if not close and "helm" in known and len(mapping.value) == 1:
+        return f"For a catalog addon with settings, write `- catalog: {key}`, and them beside it."
+    return _did_you_mean(close) or f"The keys here are {', '.join(known)}."
+
+
+def _did_you_mean(close: Sequence[str]) -> str | None:
+    return f"Did you mean `{close[0]}`?" if close else None
+
+
+def _field(node: Node) -> str | None:
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in node.path)
+    return "".join(steps).removeprefix(".") or None

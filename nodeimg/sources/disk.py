@@ -1,0 +1,98 @@
+"""The user's own files: reading within the limit, walking folders, and naming them in messages."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator
+from difflib import get_close_matches
+from pathlib import Path
+from typing import IO
+
+from nodeimg.errors import Location, NodeimgError
+from nodeimg.kube import limits
+
+MANIFEST_ENDINGS = (".yaml", ".yml", ".json")
+
+
+def is_glob(text: str) -> bool:
+    return bool(re.search(r"[*?]|\[.+\]", text))
+
+
+def shown(path: Path) -> str:
+    """The path as messages give it: from the working folder if it lies below that."""
+    whole = Path(os.path.abspath(path))
+    inside = whole.is_relative_to(Path.cwd())
+    text = str(whole.relative_to(Path.cwd())) if inside else os.path.normpath(path)
+    return os.fsencode(text).decode(errors="replace")
+
+
+def read_limited(file: IO[bytes], at: Location) -> bytes:
+    chunks, size = [], 0
+    while chunk := file.read(1 << 20):
+        chunks.append(chunk)
+        if (size := size + len(chunk)) > limits.MAX_SOURCE_BYTES:
+            raise limits.too_large(at)
+    return b"".join(chunks)
+
+
+def read_file(path: Path, named_at: Location | None) -> bytes:
+    try:
+        with path.open("rb") as file:
+            if os.fstat(file.fileno()).st_size > limits.MAX_SOURCE_BYTES:
+                raise limits.too_large(Location(shown(path)))
+            return read_limited(file, Location(shown(path)))
+    except (FileNotFoundError, ValueError):
+        raise missing(path, named_at) from None
+    except OSError as error:
+        raise NodeimgError(f"cannot read {shown(path)}: {error.strerror}", at=named_at) from None
+
+
+def missing(path: Path, named_at: Location | None) -> NodeimgError:
+    if os.path.exists(path):
+        return NodeimgError(f"{shown(path)} is not a regular file", at=named_at)
+    if os.path.islink(path):
+        return NodeimgError(f"{shown(path)} is a link to nothing", at=named_at)
+    siblings = os.listdir(path.parent) if os.path.isdir(path.parent) else []
+    if close := get_close_matches(path.name, siblings, n=1, cutoff=0.8):
+        remedy = f"Did you mean {shown(path.with_name(close[0]))}?"
+    elif "\\" in str(path):
+        remedy = "Separate folders with /, not \\."
+    elif "~" in path.parts or "$" in str(path):
+        remedy = "A path can hold ${vars.NAME}, but neither ~ nor an environment variable."
+    else:
+        remedy = "A path is relative to the file that names it."
+    return NodeimgError(f"{shown(path)} does not exist", remedy, at=named_at)
+
+
+def walk(folder: Path, *, hidden: bool = True) -> Iterator[Path]:
+    """All but folders, in order of name. Follows links, entering each folder once. Skips .git."""
+    entered = set()
+    pending = [folder]
+    while pending:
+        path = pending.pop()
+        if not path.is_dir():
+            yield path
+        elif (real := path.resolve()) not in entered:
+            entered.add(real)
+            names = (name for name in os.listdir(path) if hidden or not name.startswith("."))
+            pending += (path / name for name in sorted(names, reverse=True) if name != ".git")
+
+
+def tree_digest(path: Path) -> str:
+    """Changes with the name or content of any file at or below `path`."""
+    digest = hashlib.sha256()
+    for found in filter(Path.is_file, walk(path)):
+        with found.open("rb") as file:
+            content = hashlib.file_digest(file, "sha256").digest()
+        digest.update(bytes(found.relative_to(path)) + b"\0" + content)
+    return f"sha256:{digest.hexdigest()}"
+
+
+def recorded(path: Path, folder: Path) -> str:
+    """The path as the image's record gives it, which tells nothing of the machine."""
+    whole, base = Path(os.path.abspath(path)), Path(os.path.abspath(folder))
+    if whole.is_relative_to(base) or ".." in path.parts[len(folder.parts) :]:
+        return Path(os.path.relpath(whole, base)).as_posix()
+    return whole.name

@@ -1,0 +1,97 @@
+"""Manifests from http(s) URLs: downloaded once, then served from the cache under their pin."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from functools import cache
+from urllib.parse import urlsplit
+
+from nodeimg.cache import digest_of
+from nodeimg.config.model import UrlSource
+from nodeimg.context import Context
+from nodeimg.errors import Location, NodeimgError
+from nodeimg.kube import limits
+from nodeimg.net import redact
+from nodeimg.sources.model import Fetched, Manifest, Origin
+from nodeimg.sources.pins import Pins
+
+_ENVIRONMENT = re.compile(r"\$\$(?=\{)|\$\{(?:env\.)?(\w+)\}|(?<!\S)\$([A-Za-z_]\w*)", re.ASCII)
+_WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype|html|head|body|\?xml|!--)", re.IGNORECASE)
+
+
+def fetch_url(source: UrlSource, pins: Pins, ctx: Context) -> Fetched:
+    shown = redact(source.url)
+    key = pins.url_key(source)
+    # Only a download of this very URL vouches for cached content: a new query may mean new content.
+    served = ("url", source.url, dict(source.headers))
+
+    @cache
+    def download() -> bytes:
+        data = _download(source, ctx)
+        ctx.cache.remember((*served, ctx.cache.put(data).digest), True)
+        ctx.cache.remember(served, digest_of(data))
+        return data
+
+    def content(digest: str) -> bytes:
+        cached = ctx.cache.read(digest) if ctx.cache.recall((*served, digest)) else None
+        return download() if cached is None else cached
+
+    def resolve() -> str:
+        last = ctx.cache.recall(served) if ctx.http.offline else None
+        return last or digest_of(download())
+
+    if source.sha256:
+        digest = f"sha256:{source.sha256}"
+        if (found := digest_of(data := content(digest))) != digest:
+            raise NodeimgError(
+                f"{shown} does not match its `sha256`: expected {digest}, got {found}",
+                "If the new content is to be trusted, put its hash in `sha256`.",
+            )
+    else:
+        digest = pins.pin("urls", key, resolve)
+        pins.verify(shown, digest, digest_of(data := content(digest)))
+    manifest = Manifest(data, Location(shown), public=_is_anonymous(source))
+    return Fetched((manifest,), (Origin("url", shown, None, digest),))
+
+
+def _download(source: UrlSource, ctx: Context) -> bytes:
+    shown = redact(source.url)
+    ctx.http.require_online(shown)
+    headers = _with_environment(source.headers)
+    with ctx.progress.task(f"Downloading {shown}"):
+        data = ctx.http.get(source.url, headers, limit=limits.MAX_SOURCE_BYTES).body
+    if _WEB_PAGE.match(data):
+        raise NodeimgError(f"{shown} serves a web page, not YAML", _instead_of_page(shown))
+    if not data.strip():
+        raise NodeimgError(f"{shown} serves an empty file")
+    return data
+
+
+def _instead_of_page(url: str) -> str:
+    if match := re.fullmatch(r"https://github\.com/([^/]+/[^/]+)/blob/(.+)", url):
+        return f"Use https://raw.githubusercontent.com/{match[1]}/{match[2]}"
+    if "/-/blob/" in url:
+        return f"Use {url.replace('/-/blob/', '/-/raw/')}"
+    return "Use the address of the raw file. If this is a login page, send a token in `headers`."
+
+
+def _with_environment(headers: Mapping[str, str]) -> dict[str, str]:
+    def value_of(match: re.Match[str]) -> str:
+        if not (name := match[1] or match[2]):
+            return "$"
+        if not os.environ.get(name):
+            raise NodeimgError(f"a header names the environment variable {name}, which is not set")
+        return os.environ[name].strip()
+
+    filled = {name: _ENVIRONMENT.sub(value_of, text).strip() for name, text in headers.items()}
+    for name, value in filled.items():
+        if not (value.isascii() and value.isprintable()):
+            raise NodeimgError(f"the header {name} holds a line break or a character beyond ASCII")
+    return filled
+
+
+def _is_anonymous(source: UrlSource) -> bool:
+    parts = urlsplit(source.url)
+    return not (source.headers or parts.query or "@" in parts.netloc)
