@@ -6,14 +6,11 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from nodeimg.errors import Unavailable
 from nodeimg.oci.model import Platform
 from nodeimg.oci.reference import Reference
-
-if TYPE_CHECKING:
-    from docker import APIClient
 
 Json = dict[str, Any]
 
@@ -24,25 +21,25 @@ class Engine:
     """Connects when first used, to the engine that the `docker` command would use."""
 
     @cached_property
-    def _api(self) -> APIClient:
+    def _api(self) -> Any:
         import docker
 
         host = os.environ.get("DOCKER_HOST", "")
         try:
-            api = docker.from_env(
+            api: Any = docker.from_env(
                 timeout=_CONNECT_SECONDS, use_ssh_client=host.startswith("ssh://")
             ).api
         except (docker.errors.DockerException, OSError, ValueError) as error:
             where = f" at {host}" if host else ""
             raise Unavailable(
                 f"cannot reach the Docker engine{where}: {_reason(error)}",
-                "Start Docker or set DOCKER_HOST. `build --push` and `build -o FILE` need no engine.",
+                "Start Docker or set DOCKER_HOST. With --push or -o, a build needs no engine.",
             ) from error
         # Loading or saving gigabytes can keep the engine silent for minutes.
-        api.timeout = None  # type: ignore[assignment]
+        api.timeout = None
         # The SDK would run every credential helper for each build, and stop at a broken one.
         # Our builds pull nothing, so they need no login.
-        api._set_auth_headers = lambda headers: None  # type: ignore[attr-defined]
+        api._set_auth_headers = lambda headers: None
         return api
 
     def platform(self) -> Platform:
@@ -60,14 +57,14 @@ class Engine:
     def labelled(self, label: str, value: str) -> list[Json]:
         """Summaries of the images with this label, the untagged and intermediate ones too."""
         with _explained("list its images"):
-            return self._api.images(all=True, filters={"label": f"{label}={value}"})
+            return list(self._api.images(all=True, filters={"label": f"{label}={value}"}))
 
     def pull(
         self, reference: Reference, platform: Platform, advance: Callable[[int], None]
     ) -> None:
         from docker.errors import DockerException
 
-        def start(login: Json | None) -> Iterable[Json]:
+        def start(login: Json | None) -> Any:
             return self._api.pull(
                 reference.name,
                 reference.digest,
@@ -100,7 +97,7 @@ class Engine:
     def load(self, archive: Iterator[bytes]) -> str:
         """Loads an archive of one unnamed image, and gives its ID."""
         with _explained("load the image's layers"):
-            events = _checked(self._api.load_image(archive, quiet=True))  # type: ignore[arg-type]
+            events = _checked(self._api.load_image(archive, quiet=True))
             lines = "".join(event.get("stream", "") for event in events).splitlines()
             # The containerd store says that unpacking failed, and then reports success.
             if not lines or any(not line.startswith("Loaded image") for line in lines):
@@ -111,7 +108,7 @@ class Engine:
         """Builds the Dockerfile in a tar, and gives the ID of the untagged result."""
         with _explained("build the image"):
             events = self._api.build(
-                fileobj=context,  # type: ignore[arg-type]
+                fileobj=context,
                 custom_context=True,
                 platform=str(platform),
                 rm=True,

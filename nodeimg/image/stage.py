@@ -97,10 +97,9 @@ def _archive(
     base = blueprint.base
     settings = json.loads(base.config.data)
     settings["rootfs"]["diff_ids"] = [*base.diff_ids, *(layer.diff_id for layer in layers)]
-    settings["history"] = [
-        *settings.get("history", ()),
-        *({"created": timestamp(0), "created_by": f"nodeimg {layer.name}"} for layer in layers),
-    ]
+    steps = [*settings.get("history", ()), *({"created_by": layer.name} for layer in layers)]
+    # podman takes an image with an undated step for nobody's parent, and never removes it.
+    settings["history"] = [{"created": timestamp(0), **step} for step in steps]
     section = settings["config"] = settings.get("config") or {}
     section["Labels"] = {
         **(section.get("Labels") or {}),

@@ -1,0 +1,170 @@
+"""Building and publishing a node image, beside the hand recipe.
+
+The recipe pulls the images side by side, saves them into one archive, and has BuildKit copy that
+and then the manifests onto the base. Both sides start with the base in the engine and the registry.
+A cold run starts with nothing else: no image, no build cache, no nodeimg cache, a new repository.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import secrets
+import shutil
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from bench.images import STACKS, publish
+from bench.measure import NODEIMG, Sample, Word, interleave, run, table, timed
+from tests.lab.host import CACHE
+
+RECIPE = """\
+FROM {base}
+COPY images.tar /user/addons/images.tar
+COPY manifests /user/addons/manifests
+"""
+
+
+class Workspace:
+    """A folder of manifests, and the images that one side has made of it."""
+
+    def __init__(self, folder: Path, images: Sequence[str]) -> None:
+        self.folder, self.images = folder, images
+        self.tags: list[str] = []
+        (folder / "manifests").mkdir(parents=True)
+        for number, image in enumerate(images):
+            spec = {"containers": [{"name": "app", "image": image}]}
+            self._write(f"app{number}", "Pod", spec=spec)
+        self.edit()
+
+    def edit(self) -> None:
+        self._write("settings", "ConfigMap", data={"value": secrets.token_hex(8)})
+
+    def new_tag(self) -> str:
+        self.tags.append(f"{os.environ['LAB_REGISTRY']}/bench/node-{secrets.token_hex(4)}:1")
+        return self.tags[-1]
+
+    def remove_tags(self) -> None:
+        while self.tags:
+            run("docker", "rmi", "--force", self.tags.pop())
+
+    def _write(self, name: str, kind: str, **fields: object) -> None:
+        body = {"apiVersion": "v1", "kind": kind, "metadata": {"name": name}, **fields}
+        (self.folder / "manifests" / f"{name}.json").write_text(json.dumps(body))
+
+
+class ByHand(Workspace):
+    def cold(self) -> Sample:
+        self.clean()
+        (self.folder / "Dockerfile").write_text(RECIPE.format(base=os.environ["LAB_NODE_IMAGE"]))
+        pull = 'printf "%s\\n" "$@" | xargs -P 8 -n 1 docker pull --quiet'
+        self._cold = (
+            timed("sh", "-c", pull, "pull", *self.images)
+            + timed("docker", "save", "--output", self.folder / "images.tar", *self.images)
+            + self.build()
+        )
+        return self._cold
+
+    def cold_publish(self) -> Sample:
+        """The cold build that came just before, and its push."""
+        return self._cold + timed("docker", "push", "--quiet", self.tags[0])
+
+    def build(self) -> Sample:
+        return timed("docker", "buildx", "build", "--tag", self.new_tag(), self.folder)
+
+    def clean(self) -> None:
+        self.remove_tags()
+        run("docker", "rmi", "--force", *self.images)
+        run("docker", "builder", "prune", "--all", "--force")
+        (self.folder / "images.tar").unlink(missing_ok=True)
+        os.sync()
+
+
+class Nodeimg(Workspace):
+    def cold(self) -> Sample:
+        self.clean()
+        return self.build()
+
+    def cold_publish(self) -> Sample:
+        self.clean()
+        return self.build("--push")
+
+    def build(self, *flags: str) -> Sample:
+        return self.command("build", "--tag", self.new_tag(), *flags)
+
+    def render(self) -> Sample:
+        return self.command("render", "--output", self.folder / "context")
+
+    def inspect(self) -> Sample:
+        return timed(*NODEIMG, "inspect", self.tags[-1])
+
+    def command(self, *argv: Word) -> Sample:
+        config = self.folder / "addons.yaml"
+        config.write_text(f"base: {os.environ['LAB_NODE_IMAGE']}\naddons: [manifests/]\n")
+        cache = {"NODEIMG_CACHE_DIR": str(self.folder / "cache")}
+        return timed(*NODEIMG, *argv, "--addons", config, env=cache)
+
+    def clean(self) -> None:
+        self.remove_tags()
+        (self.folder / "addons.lock").unlink(missing_ok=True)
+        for name in ("cache", "context"):
+            shutil.rmtree(self.folder / name, ignore_errors=True)
+        os.sync()
+
+
+def edited(side: ByHand | Nodeimg) -> Sample:
+    side.edit()
+    return side.build()
+
+
+def ways(hand: ByHand, ours: Nodeimg) -> dict[str, Callable[[], Sample]]:
+    """In this order: a rebuild needs the build before it."""
+    return {
+        "by hand: cold build": hand.cold,
+        "by hand: cold build and publish": hand.cold_publish,
+        "by hand: unchanged rebuild": hand.build,
+        "by hand: one manifest edited": lambda: edited(hand),
+        "nodeimg: cold build and publish": ours.cold_publish,
+        "nodeimg: cold build": ours.cold,
+        "nodeimg: unchanged rebuild": ours.build,
+        "nodeimg: one manifest edited": lambda: edited(ours),
+        "nodeimg: render, warm": ours.render,
+        "nodeimg: lock --update": lambda: ours.command("lock", "--update"),
+        "nodeimg: inspect": ours.inspect,
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--stack", choices=STACKS, default="small")
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--alone", action="store_true", help="leave out the hand recipe")
+    options = parser.parse_args()
+    if str(CACHE) not in os.environ.get("DOCKER_HOST", ""):
+        parser.error("this empties the engine's build cache, so run it through tests/lab/run")
+
+    stack = STACKS[options.stack]
+    images = publish(stack)
+    run("docker", "pull", os.environ["LAB_NODE_IMAGE"])
+    with tempfile.TemporaryDirectory() as folder:
+        hand, ours = ByHand(Path(folder, "hand"), images), Nodeimg(Path(folder, "ours"), images)
+        chosen = {
+            name: way
+            for name, way in ways(hand, ours).items()
+            if name.startswith("nodeimg") or not options.alone
+        }
+        try:
+            results = interleave(chosen, options.runs)
+        finally:
+            ours.clean()
+            hand.clean()
+    peers = {name.replace("by hand", "nodeimg"): name for name in results if "by hand" in name}
+    print(f"{stack.images} images, {stack.megabytes:,} MB unpacked, {stack.files:,} files\n")
+    print(table(results, peers))
+    print("\nMemory is the command's own, without the engine's.")
+
+
+if __name__ == "__main__":
+    main()

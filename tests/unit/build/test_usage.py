@@ -1,0 +1,32 @@
+import pytest
+from click.testing import CliRunner
+
+from nodeimg.cli.main import cli
+from nodeimg.cli.targets import parse_platforms
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("build", "--tag"),
+        ("build -t Upper", "not an image reference"),
+        (f"build -t a@sha256:{'0' * 64}", "has a digest"),
+        ("build -t a --platform windows/amd64", "not a Linux platform"),
+        ("build -t a --platform linux/amd64,linux/arm64", "add --push or -o"),
+        ("build -t a --push --offline", "--offline forbids"),
+        ("build -t a -o missing/a.tar", "a folder that exists"),
+        ("render -o out --platform linux/amd64,linux/arm64", "one platform"),
+        ("lock name", "needs --update"),
+        ("lock --update --locked", "--locked forbids"),
+    ],
+)
+def test_a_wrong_command_line_is_refused_before_any_work(tmp_path, monkeypatch, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    result = CliRunner().invoke(cli, arguments)
+    assert result.exit_code == 2
+    assert message in result.stderr
+
+
+def test_platforms_are_normalised_and_sorted():
+    platforms = parse_platforms(["linux/aarch64, linux/x86_64", "linux/arm64/v8", "linux/arm/v7"])
+    assert list(map(str, platforms)) == ["linux/amd64", "linux/arm/v7", "linux/arm64"]
