@@ -19,10 +19,11 @@ class AddonRecord:
 
 @dataclass(frozen=True)
 class ImageUse:
-    """An image as the user's input spells it, and the first place that does."""
+    """An image as the user's input spells it, the first place that does, and all addons that do."""
 
     image: str
     at: Location | None
+    addons: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from yaml import (
     ScalarEvent,
     SequenceEndEvent,
 )
-from yaml.cyaml import CParser
+from yaml._yaml import CParser
 
 from nodeimg.errors import Location, NodeimgError
 from nodeimg.kube import limits, scalars
@@ -46,7 +46,7 @@ class Builder:
 
     def documents(self) -> Iterator[tuple[Any, int]]:
         """Each document that is not empty, and its first line."""
-        found = []
+        found: list[tuple[Any, int, bool]] = []
         while (event := self._next()) and len(found) <= limits.MAX_OBJECTS:
             if type(event) is DocumentStartEvent:
                 self._anchors.clear()
@@ -161,7 +161,7 @@ class Builder:
 
     def _text(self, event: Any) -> str | None:
         if type(event) is AliasEvent:
-            return self._anchors.get(event.anchor, (None, None))[1]
+            return self._anchors[str(event.anchor)][1]
         return getattr(event, "value", None)
 
     def _line(self, event: Any) -> int:

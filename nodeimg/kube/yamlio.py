@@ -18,8 +18,6 @@ from nodeimg.errors import Location, NodeimgError
 from nodeimg.kube import limits, scalars
 from nodeimg.kube.yamlbuild import Builder, Mark, Marks
 
-FieldPath = Sequence[str | int]
-
 _JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*\{")
 _SPACE = re.compile(r"\s*")
 
@@ -39,7 +37,7 @@ class Source:
             return dict(enumerate(value for value, _ in _yaml(self.data, self.at, marks))), marks
         return {}, marks
 
-    def marks_along(self, index: int, path: FieldPath) -> Iterator[Mark]:
+    def marks_along(self, index: int, path: Sequence[str | int]) -> Iterator[Mark]:
         """The mark of each step of `path` in a document, for as long as the path exists."""
         if not path:
             return
@@ -61,15 +59,15 @@ class Document:
     source: Source
     index: int
 
-    def line_of(self, path: FieldPath = ()) -> int:
+    def line_of(self, path: Sequence[str | int] = ()) -> int:
         """The line of the key or item at `path`, or of the nearest parent that exists."""
         marks = list(self.source.marks_along(self.index, path))
         return marks[-1].line if marks else self.line
 
-    def at(self, path: FieldPath = ()) -> Location:
+    def at(self, path: Sequence[str | int] = ()) -> Location:
         return Location(self.source.at.file, self.line_of(path))
 
-    def text_of(self, path: FieldPath) -> str | None:
+    def text_of(self, path: Sequence[str | int]) -> str | None:
         """The scalar at `path` as it was typed, less its quotes: "1.30", not 1.3."""
         marks = list(self.source.marks_along(self.index, path))
         return marks[-1].text if marks and len(marks) == len(path) else None

@@ -1,0 +1,97 @@
+"""One object against the schema of its kind."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import orjson
+
+from nodeimg.errors import Problem
+from nodeimg.kube.api import Api, Kind
+from nodeimg.kube.custom import schemas_along, with_defaults
+from nodeimg.kube.fields import Finding, dig
+from nodeimg.kube.rules.metadata import check_metadata
+from nodeimg.kube.schema import PRESERVES, Checker
+from nodeimg.kube.sourced import Sourced
+from nodeimg.kube.unserved import explain_unserved
+
+_LARGEST_REQUEST = 3 * 1024 * 1024
+# A kind cluster starts with these, so a manifest may hold only the fields that it changes.
+_ALREADY_THERE = {
+    "ClusterRoleBinding kindnet",
+    "DaemonSet kube-system/kindnet",
+    "DaemonSet kube-system/kube-proxy",
+    "Deployment kube-system/coredns",
+    "Deployment local-path-storage/local-path-provisioner",
+    "Service default/kubernetes",
+    "Service kube-system/kube-dns",
+    "StorageClass standard",
+}
+
+
+def check_object(obj: Sourced, api: Api) -> Iterator[Problem]:
+    try:
+        size = len(orjson.dumps(obj.body))
+    except orjson.JSONEncodeError:
+        yield obj.problem(Finding((), "holds text that is not UTF-8", "Check the variables."))
+        return
+    if size > _LARGEST_REQUEST:
+        remedy = "Split it, or put the data in an image or under `files`."
+        yield obj.problem(Finding((), "is larger than the 3 MiB that the API server takes", remedy))
+    kind = api.kind_of(obj)
+    if kind is None or not kind.served:
+        yield explain_unserved(obj, api)
+    findings: list[Finding] = []
+    Checker(findings).check(obj.body["metadata"], api.metadata, ("metadata",))
+    findings += check_metadata(obj, custom=bool(kind and kind.custom))
+    if kind and kind.schema:
+        findings += _check_content(obj, kind)
+    for finding in _without_echoes(findings):
+        yield obj.problem(finding, "warning" if _may_pass(finding, obj, kind, api) else "error")
+
+
+def _check_content(obj: Sourced, kind: Kind) -> list[Finding]:
+    findings: list[Finding] = []
+    body = with_defaults(obj.body, kind.schema) if kind.custom else obj.body
+    known = {**(kind.schema.get("properties") or {}), "apiVersion": {}, "kind": {}, "metadata": {}}
+    if kind.has_status and "status" in known:
+        # The server decodes a status, and then discards it.
+        if (status := body.get("status")) is not None:
+            Checker(findings, kind.custom, values=False).check(status, known["status"], ("status",))
+        known["status"] = {}
+    whole = str(obj) not in _ALREADY_THERE
+    Checker(findings, kind.custom, values=whole).check(
+        body, {**kind.schema, "properties": known}, ()
+    )
+    return findings
+
+
+def _without_echoes(findings: list[Finding]) -> list[Finding]:
+    """A misspelled field is not also reported as missing."""
+    meant = {(f.path[:-1], f.remedy) for f in findings if f.cause == "field"}
+    return [
+        finding
+        for finding in dict.fromkeys(findings)
+        if finding.message != "is required"
+        or (finding.path[:-1], f"Did you mean {finding.path[-1]}?") not in meant
+    ]
+
+
+def _may_pass(finding: Finding, obj: Sourced, kind: Kind | None, api: Api) -> bool:
+    """Whether the server may take the object in spite of this fault."""
+    if kind is None or finding.cause == "shape":
+        return False
+    if kind.custom:
+        return finding.cause == "field" and _is_pruned_silently(kind, finding)
+    if finding.cause in ("field", "choice") and api.minor != api.schema_minor:
+        return True
+    # A StatefulSet is taken with faults that then keep its pods from being made.
+    in_pod = finding.path[:3] == ("spec", "template", "spec") and len(finding.path) > 3
+    in_claim = finding.path[:2] == ("spec", "volumeClaimTemplates")
+    return obj.kind == "StatefulSet" and finding.cause != "field" and (in_pod or in_claim)
+
+
+def _is_pruned_silently(kind: Kind, finding: Finding) -> bool:
+    """Apply refuses an unknown field only in a mapping that has fields, with no open one above."""
+    *above, own = schemas_along(kind.schema, finding.path[:-1])
+    return not dig(own, "properties") or any(dig(schema, PRESERVES) for schema in above)

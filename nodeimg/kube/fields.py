@@ -1,0 +1,80 @@
+"""Paths into an object, and what is wrong at the end of one."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import lru_cache
+from typing import Any, Literal
+
+FieldPath = tuple[str | int, ...]
+
+_SIMPLE_KEY = re.compile(r"[\w$-]+")
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Never quotes a value from the object, which may be secret.
+
+    `cause` is "shape" where the server cannot decode the value, "field" or "choice" where it does
+    not know a name, which another release may, and "rule" for the rest of its validation.
+    """
+
+    path: FieldPath
+    message: str
+    remedy: str | None = None
+    cause: Literal["shape", "field", "choice", "rule"] = "rule"
+
+
+def spell(path: FieldPath) -> str:
+    """As in spec.containers[0].image or metadata.labels[app.kubernetes.io/name]."""
+    steps = (
+        f".{step}" if isinstance(step, str) and _SIMPLE_KEY.fullmatch(step) else f"[{step}]"
+        for step in path
+    )
+    return "".join(steps).removeprefix(".")
+
+
+def dig(value: Any, *path: str | int) -> Any:
+    """What lies at `path`, or None. Safe on objects that failed their schema."""
+    for step in path:
+        if isinstance(value, dict):
+            value = value.get(step)
+        elif isinstance(value, list) and isinstance(step, int) and step < len(value):
+            value = value[step]
+        else:
+            return None
+    return value
+
+
+def items_at(value: Any, *path: str | int) -> list[tuple[int, dict[str, Any]]]:
+    """The mappings in the list at `path`, with their positions."""
+    found = dig(value, *path)
+    items = enumerate(found) if isinstance(found, list) else ()
+    return [(index, item) for index, item in items if isinstance(item, dict)]
+
+
+def walk(value: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
+    """`value` and all that it holds, in the order written."""
+    pending = [(path, value)]
+    while pending:
+        path, value = pending.pop()
+        yield path, value
+        if isinstance(value, dict):
+            pending += [((*path, key), value[key]) for key in reversed(value)]
+        elif isinstance(value, list):
+            pending += [((*path, index), value[index]) for index in reversed(range(len(value)))]
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str | None:
+    close = _closest(word[:100], tuple(known))
+    return f"Did you mean {close}?" if close else None
+
+
+@lru_cache(maxsize=1024)
+def _closest(word: str, known: tuple[str, ...]) -> str | None:
+    by_lower_case = {name.lower(): name for name in known}
+    close = get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0.7)
+    return by_lower_case[close[0]] if close else None
