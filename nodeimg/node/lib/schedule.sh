@@ -143,7 +143,7 @@ handle_event() {
     awaiting:*) task_awaits[task]=$detail ;;
     waiting:*)
       task_cause[task]=$detail task_awaits[task]=
-      log "${task_id[task]}: waiting $detail"
+      [[ $detail == *'has not answered yet'* ]] || log "${task_id[task]}: waiting $detail"
       ;;
     exited:0) end_task "$task" ;;
     *)

@@ -24,8 +24,10 @@ write_status() {
 
 # Sets `outcome`. One failure decides it, though unrelated addons go on.
 find_outcome() {
-  outcome=running
-  ((unsettled)) || outcome=ready
-  [[ " ${state[*]} " == *' timeout '* ]] && outcome='timeout'
-  [[ " ${state[*]} " == *' failed '* ]] && outcome=failed
+  case " ${state[*]} " in
+    *' failed '*) outcome=failed ;;
+    *' timeout '*) outcome='timeout' ;;
+    *' pending '* | *' running '*) outcome=running ;;
+    *) outcome=ready ;;
+  esac
 }
