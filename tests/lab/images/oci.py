@@ -4,6 +4,7 @@ import hashlib
 import json
 import shutil
 import tarfile
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -60,6 +61,7 @@ def image(name: str, layers: Sequence[Step], config: Json, *, listed: bool = Fal
             descriptors.append(descriptor)
         settings = {
             **_PLATFORM,
+            "created": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
             "config": {"Env": [PATH], **config},
             "rootfs": {"type": "layers", "diff_ids": diff_ids},
             "history": [{"created_by": step.name} for step in layers],

@@ -10,6 +10,8 @@ from . import node, oci, rootfs, system
 
 _ENGINE, _TOOLBOX = DEBIAN["engine"], DEBIAN["toolbox"]
 _HAPROXY_FILES = rootfs.FILES / "haproxy"
+# -n: kind asks for more connections than a host's limit on open files may allow.
+_HAPROXY_COMMAND = "haproxy -W -db -n 2000 -f /usr/local/etc/haproxy/haproxy.cfg"
 
 
 class Published(NamedTuple):
@@ -44,10 +46,7 @@ _TOOLS = oci.image("toolbox", [oci.layer("toolbox", _fill_toolbox, _TOOLBOX)], {
 _HAPROXY = oci.image(
     "haproxy",
     [oci.layer("haproxy", _fill_haproxy, _ENGINE, _HAPROXY_FILES)],
-    {
-        "Entrypoint": ["haproxy", "-W", "-db", "-f", "/usr/local/etc/haproxy/haproxy.cfg"],
-        "StopSignal": "SIGUSR1",
-    },
+    {"Entrypoint": _HAPROXY_COMMAND.split(), "StopSignal": "SIGUSR1"},
 )
 _NODE_134 = node.stand_in("v1.34.3", containerd=DEBIAN["next"])
 _NODE_130 = node.stand_in("v1.30.3", containerd=DEBIAN["engine"])

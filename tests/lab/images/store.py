@@ -21,7 +21,7 @@ def fill(store: Path, images: dict[str, Path], programs: Path, debian: Path) -> 
         socket = scratch / "containerd.sock"
         containerd = [*rootfs.loader(debian), programs / "containerd", "--log-level", "fatal"]
         ctr = [*rootfs.loader(debian), programs / "ctr", "--address", socket, "-n", "k8s.io"]
-        options = ["--config", CONFIG, "--root", store, "--state", scratch, "--address", socket]
+        options = ("--config", CONFIG, "--root", store, "--state", scratch, "--address", socket)
         with subprocess.Popen([*containerd, *options], stdout=subprocess.DEVNULL) as daemon:
             try:
                 _await_socket(socket, daemon)

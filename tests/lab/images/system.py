@@ -1,4 +1,4 @@
-"""The images that a cluster's own pods run. Like the real ones, they are stored uncompressed."""
+"""The images that a cluster's own pods run. Kubernetes' are uncompressed, to start sooner."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -67,8 +67,11 @@ _SHARED = {
         *(_ENGINE, CONDA["coredns"], FILES / "coredns"),
     ),
 }
-NETWORK_LAYER = oci.layer("network", _fill_network, _ENGINE, _NODE, FILES / "network")
-NETWORK = oci.image("network", [NETWORK_LAYER], {"Entrypoint": ["/usr/local/bin/pod-network"]})
+NETWORK = oci.image(
+    "network",
+    [oci.layer("network", _fill_network, _ENGINE, _NODE, FILES / "network")],
+    {"Entrypoint": ["/usr/local/bin/pod-network"]},
+)
 
 
 def kubeadm_images(version: str) -> dict[str, Step]:
