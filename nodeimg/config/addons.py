@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,10 +12,9 @@ from nodeimg.config.model import BUILT_IN_NEEDS, AddonSpec, Source
 from nodeimg.config.node import Findings, Node
 from nodeimg.config.schema import fill_checked
 from nodeimg.config.vars import resolve_vars
+from nodeimg.duration import parse_duration
 from nodeimg.errors import NodeimgError
 from nodeimg.progress import Progress
-
-_SECONDS = {"h": 3600, "m": 60, "s": 1, "": 1}
 
 
 @dataclass(frozen=True)
@@ -34,19 +32,23 @@ class _Resolved:
     spec: AddonSpec
     images: tuple[str, ...]
     needs_from_catalog: bool
+    patched: bool
 
 
 def resolve_addons(
     entries: Sequence[Entry], around: Surroundings, findings: Findings
 ) -> tuple[tuple[AddonSpec, ...], list[str]]:
     """The enabled addons, and the images that the catalog says they cannot do without."""
-    found = []
+    found: list[_Resolved] = []
     for entry in entries:
         with findings.collect(entry.node):
             found += _resolve(entry, around)
     names = {_catalog_name(one.spec): one.spec.name for one in found if one.spec.catalog}
     names |= {name: name for name in (*BUILT_IN_NEEDS, *(one.spec.name for one in found))}
     complete = not findings.problems
+    with findings.collect():
+        unchanged = (one.spec for one in found if not one.patched)
+        catalog.refuse_rivals((spec.catalog, spec.at) for spec in unchanged if spec.catalog)
     specs = []
     for one in found:
         with findings.collect():
@@ -88,7 +90,8 @@ def _resolve(entry: Entry, around: Surroundings) -> Iterator[_Resolved]:
     yield _Resolved(
         replace(spec, catalog=f"{listed.name}@{listed.version}") if listed else spec,
         listed.images if listed else (),
-        "needs" in defaults and not _last(layers, "needs"),
+        needs_from_catalog="needs" in defaults and not _last(layers, "needs"),
+        patched=bool(_last(layers, "patches")),
     )
 
 
@@ -126,8 +129,7 @@ def _spec(entry: Entry, layers: Sequence[Layer], vars: dict[str, Any]) -> AddonS
                 made[name] = tuple(value) if isinstance(value, list) else value
     with findings.collect():
         if timeout := _filled(layers, "timeout", vars):
-            spans = re.findall(r"(\d+)([hms]?)", timeout.text)
-            made["timeout_seconds"] = sum(int(number) * _SECONDS[unit] for number, unit in spans)
+            made["timeout_seconds"] = parse_duration(timeout.text)
     findings.raise_any()
     return AddonSpec(entry.name, entry.node.at, vars=vars, **made)
 

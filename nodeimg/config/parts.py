@@ -52,11 +52,12 @@ def _manifest(node: Node, vars: dict[str, Any]) -> Source:
             "this is no path or URL", "An inline manifest goes under a name: `- hello.yaml: |`."
         )
     remote = parse_remote(text)
-    if text.lower().startswith(("http://", "https://")) and not (remote and remote.explicit):
+    is_repository = remote and remote.explicit
+    if text.lower().startswith(("http://", "https://")) and not is_repository:
         return UrlSource(text, node.at)
     if text.startswith("oci://"):
         raise node.error("an oci:// reference is no manifest", "For a chart, use `helm: {chart}`.")
-    if remote and not (node.folder / text).exists():
+    if is_repository and not (node.folder / text).exists():
         return KustomizeSource(text, node.folder, node.at)
     if "://" in text:
         raise node.error("only http and https URLs can be downloaded")

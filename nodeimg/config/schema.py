@@ -102,9 +102,9 @@ def _explain(error: ValidationError, root: Node) -> Iterator[Problem]:
         known = list(rule["properties"])
         for key in node.value:
             if key not in known:
-                remedy = _instead_of(key, known, node)
+                instead = _instead_of(key, known, node)
                 label = key if "://" not in key else "a URL"
-                yield Problem(f"unknown key `{label}`", node[key].at, remedy, field=_field(node))
+                yield Problem(f"unknown key `{label}`", node[key].at, instead, field=_field(node))
     elif error.validator == "required":
         for key in rule["required"]:
             if key not in node.value:

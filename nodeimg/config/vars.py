@@ -33,7 +33,9 @@ def resolve_vars(layers: Sequence[Node], sets: Mapping[str, str]) -> dict[str, A
     places = {name: layer[name].at for layer in layers for name in layer.value}
     for name, text in sets.items():
         steps = name.split(".")
-        declared = reduce(lambda at, step: at.get(step) if type(at) is dict else None, steps, raw)
+        declared: Any = raw
+        for step in steps:
+            declared = declared.get(step) if isinstance(declared, dict) else None
         value = reduce(lambda inner, step: {step: inner}, steps[::-1], _typed(text, declared))
         raw, places[steps[0]] = merged(raw, value), _COMMAND_LINE
     resolved: dict[str, Any] = {}

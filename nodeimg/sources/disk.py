@@ -12,6 +12,7 @@ from typing import IO
 
 from nodeimg.errors import Location, NodeimgError
 from nodeimg.kube import limits
+from nodeimg.lock import LOCK_NAME
 
 MANIFEST_ENDINGS = (".yaml", ".yml", ".json")
 
@@ -67,23 +68,23 @@ def missing(path: Path, named_at: Location | None) -> NodeimgError:
 
 
 def walk(folder: Path, *, hidden: bool = True) -> Iterator[Path]:
-    """All but folders, in order of name. Follows links, entering each folder once. Skips .git."""
-    entered = set()
-    pending = [folder]
+    """All but folders, in order of name. Skips .git, and links that lead back up."""
+    pending: list[tuple[Path, tuple[Path, ...]]] = [(folder, ())]
     while pending:
-        path = pending.pop()
+        path, above = pending.pop()
         if not path.is_dir():
             yield path
-        elif (real := path.resolve()) not in entered:
-            entered.add(real)
-            names = (name for name in os.listdir(path) if hidden or not name.startswith("."))
-            pending += (path / name for name in sorted(names, reverse=True) if name != ".git")
+            continue
+        real = path.resolve()
+        if not any(entered.is_relative_to(real) for entered in above):
+            names = [n for n in os.listdir(path) if n != ".git" and (hidden or n[0] != ".")]
+            pending += ((path / name, (*above, real)) for name in sorted(names, reverse=True))
 
 
 def tree_digest(path: Path) -> str:
-    """Changes with the name or content of any file at or below `path`."""
+    """Changes with the name or content of any file at or below `path`, but for our lock."""
     digest = hashlib.sha256()
-    for found in filter(Path.is_file, walk(path)):
+    for found in (file for file in walk(path) if file.is_file() and file.name != LOCK_NAME):
         with found.open("rb") as file:
             content = hashlib.file_digest(file, "sha256").digest()
         digest.update(bytes(found.relative_to(path)) + b"\0" + content)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from nodeimg.config.model import AddonSpec, UrlSource
 from nodeimg.errors import NodeimgError
@@ -11,13 +10,14 @@ from nodeimg.lock import LOCK_NAME, Lock
 from nodeimg.net import redact
 
 
-@dataclass(frozen=True)
 class Pins:
-    lock: Lock
-    addon: AddonSpec
+    def __init__(self, lock: Lock, addon: AddonSpec) -> None:
+        self.addon = addon
+        self._lock = lock
+        self._urls = [source for source in addon.sources if isinstance(source, UrlSource)]
 
     def pin(self, section: str, key: str, resolve: Callable[[], str]) -> str:
-        return self.lock.pin(section, key, resolve, addons=(self.addon.name,))
+        return self._lock.pin(section, key, resolve, addons=(self.addon.name,))
 
     def verify(self, what: str, pinned: str, found: str) -> None:
         if found != pinned:
@@ -31,7 +31,7 @@ class Pins:
         shown = redact(source.url)
         if not source.headers and "?" not in source.url:
             return shown
-        urls = (other for other in self.addon.sources if isinstance(other, UrlSource))
-        alike = [other for other in urls if redact(other.url) == shown]
-        place = alike.index(source) if source in alike else 0
+        if source not in self._urls:
+            self._urls.append(source)
+        place = [other for other in self._urls if redact(other.url) == shown].index(source)
         return f"{shown} ({self.addon.name}{f', {place + 1}' if place else ''})"

@@ -12,17 +12,19 @@ _START = re.compile(
     r"(?P<url>(?:https?|ssh)://[^/]+/|file:///)|(?P<scp>\w[\w.-]*@\w[\w.-]*[:/])|github\.com[:/]",
     re.IGNORECASE,
 )
+_FORGE = re.compile(r"https://(github\.com|gitlab\.com|bitbucket\.org)/.*")
 
 
 @dataclass(frozen=True)
 class Remote:
-    """`explicit`: it cannot be the URL of a plain file."""
+    """`explicit`: it cannot be the URL of a plain file. `likely`: it hardly is."""
 
     repository: str = field(repr=False)
     folder: str
     ref: str
     submodules: bool
     explicit: bool
+    likely: bool
 
     @property
     def shown(self) -> str:
@@ -30,7 +32,9 @@ class Remote:
 
     @property
     def location(self) -> str:
-        return f"{self.shown}//{self.folder}" if self.folder else self.shown
+        """For the image's record, which holds no path of this machine."""
+        name = self.shown.rpartition("/")[2] if self.shown.startswith("file:") else self.shown
+        return f"{name}//{self.folder}" if self.folder else name
 
 
 def parse_remote(text: str) -> Remote | None:
@@ -48,11 +52,14 @@ def parse_remote(text: str) -> Remote | None:
     if not (split := marked or re.fullmatch(unmarked, path)):
         return None
     options = {key: values[0] for key, values in parse_qs(query).items()}
-    is_file = re.search(r"\.(ya?ml|json)$", path, re.IGNORECASE)
+    is_file = re.search(r"\.(ya?ml|json)$|/releases/(latest/)?download/|/raw/", path, re.I)
     return Remote(
         repository=host + split[1],
         folder=split[2],
         ref=options.get("ref") or options.get("version", ""),
         submodules=options.get("submodules", "true").lower() not in ("false", "0"),
-        explicit=not is_file and bool(marked) and (".git" in path or "ref" in options),
+        explicit=not host.lower().startswith("http")
+        or not start["url"]
+        or (not is_file and bool(marked) and (".git" in path or "ref" in options)),
+        likely=not is_file and ("ref" in options or bool(_FORGE.fullmatch(host + split[1]))),
     )
