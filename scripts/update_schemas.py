@@ -37,7 +37,7 @@ BETAS_ON = re.compile(
 )
 
 ANYTHING = {"x-kubernetes-preserve-unknown-fields": True}
-SCHEMA_OR = {"$ref": "apiextensions.v1.JSONSchemaProps"}
+SCHEMA_OR = {"$ref": "apiextensions.v1.JSONSchemaProps", "x-loosely-read": True}
 # Types with a JSON form of their own, which the definitions describe loosely.
 SPECIAL: dict[str, Json] = {
     "api.resource.Quantity": {"x-quantity": True},

@@ -12,7 +12,9 @@ from nodeimg.kube.model import Json
 _WORD = re.compile(r"[\w.:/@${}<>*+-]+")
 _PINNED = re.compile(r"(?P<name>[a-z0-9][^@]*/[^/:@]+)(:(?P<tag>[\w.-]+))?(?P<digest>@sha256:\w+)?")
 _VERSION = re.compile(r".*\d.*|latest|stable|main|master|edge")
-_CALLED_IMAGE = re.compile(r"""image["']?[ \t]*[:=][ \t]*["']?([\w.:/@-]+)(?![^\s"',}])""", re.I)
+_CALLED_IMAGE = re.compile(
+    r"""image["']?[ \t]*[:=][ \t]*["']?([\w.:/@-]{1,400})(?![^\s"',}])""", re.I
+)
 
 
 def in_container(container: Json) -> Iterator[str]:
@@ -51,8 +53,11 @@ def in_text(text: Any, name: str) -> Iterator[str]:
 
 
 def _is_pinned(word: str) -> bool:
-    match = _PINNED.fullmatch(word)
-    return bool(match and (match["digest"] or _VERSION.fullmatch(match["tag"] or "")))
+    if not (match := _PINNED.fullmatch(word)):
+        return False
+    tag = match["tag"] or ""
+    may_be_port = tag.isdigit() and "." not in word.partition("/")[0]
+    return bool(match["digest"] or (_VERSION.fullmatch(tag) and not may_be_port))
 
 
 def _strings(value: Any) -> list[str]:

@@ -9,13 +9,16 @@ import orjson
 from nodeimg.errors import Problem
 from nodeimg.kube.api import Api, Kind
 from nodeimg.kube.custom import schemas_along, with_defaults
-from nodeimg.kube.fields import Finding, dig
+from nodeimg.kube.fields import FieldPath, Finding, dig
 from nodeimg.kube.rules.metadata import check_metadata
 from nodeimg.kube.schema import PRESERVES, Checker
 from nodeimg.kube.sourced import Sourced
 from nodeimg.kube.unserved import explain_unserved
 
 _LARGEST_REQUEST = 3 * 1024 * 1024
+_CHECKS_STATEFUL_PODS = 34
+# Marks the parts of a CRD that the server decodes without a schema.
+_LOOSE = "x-loosely-read"
 # A kind cluster starts with these, so a manifest may hold only the fields that it changes.
 _ALREADY_THERE = {
     "ClusterRoleBinding kindnet",
@@ -79,19 +82,29 @@ def _without_echoes(findings: list[Finding]) -> list[Finding]:
 
 def _may_pass(finding: Finding, obj: Sourced, kind: Kind | None, api: Api) -> bool:
     """Whether the server may take the object in spite of this fault."""
-    if kind is None or finding.cause == "shape":
-        return False
-    if kind.custom:
-        return finding.cause == "field" and _is_pruned_silently(kind, finding)
+    path = finding.path
     if finding.cause in ("field", "choice") and api.minor != api.schema_minor:
-        return True
-    # A StatefulSet is taken with faults that then keep its pods from being made.
-    in_pod = finding.path[:3] == ("spec", "template", "spec") and len(finding.path) > 3
-    in_claim = finding.path[:2] == ("spec", "volumeClaimTemplates")
-    return obj.kind == "StatefulSet" and finding.cause != "field" and (in_pod or in_claim)
+        return not (kind and kind.custom)
+    if kind is None or path[0] == "metadata":
+        return False
+    if finding.cause == "field":
+        return _is_dropped_silently(kind, path[:-1])
+    if finding.cause == "repeat":
+        return any(dig(schema, _LOOSE) for schema in schemas_along(kind.schema, path))
+    if finding.cause == "shape":
+        # Decoding takes any number for a custom resource, and its status gets no closer look.
+        is_number = type(dig(obj.body, *path)) is float and "number" in finding.message
+        return kind.custom and kind.has_status and path[0] == "status" and is_number
+    # Older servers take a StatefulSet whose pods they then refuse.
+    in_pod = path[:3] == ("spec", "template", "spec") or path[:2] == (
+        "spec",
+        "volumeClaimTemplates",
+    )
+    return obj.kind == "StatefulSet" and in_pod and api.minor < _CHECKS_STATEFUL_PODS
 
 
-def _is_pruned_silently(kind: Kind, finding: Finding) -> bool:
-    """Apply refuses an unknown field only in a mapping that has fields, with no open one above."""
-    *above, own = schemas_along(kind.schema, finding.path[:-1])
-    return not dig(own, "properties") or any(dig(schema, PRESERVES) for schema in above)
+def _is_dropped_silently(kind: Kind, parent: FieldPath) -> bool:
+    """Apply refuses an unknown field only in a mapping that has fields, below no open one."""
+    *above, own = schemas_along(kind.schema, parent)
+    is_open = any(dig(s, PRESERVES) or dig(s, _LOOSE) for s in (*above, own))
+    return is_open or not dig(own, "properties")

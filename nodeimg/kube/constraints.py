@@ -30,7 +30,7 @@ _CALLED = {
     list: "a list",
     type(None): "empty",
 }
-_QUANTITY = re.compile(r"[-+]?\d*\.?\d*([KMGTPE]i|[numkMGTPE]|[eE][-+]?\d+)?", re.ASCII)
+_QUANTITY = re.compile(r"[-+]?\d*(\.\d*)?([KMGTPE]i|[numkMGTPE]|[eE][-+]?\d+)?", re.ASCII)
 _BASE64 = re.compile(r"[A-Za-z0-9+/]*={0,2}")
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d?:\d\d:\d\d(.\d+)?(Z|[-+]\d\d:\d\d)", re.IGNORECASE)
 _SIZES: dict[type, tuple[str, str]] = {

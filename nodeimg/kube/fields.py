@@ -11,6 +11,8 @@ from typing import Any, Literal
 
 FieldPath = tuple[str | int, ...]
 
+NO_BREAK_SPACES = "Indent with plain spaces: these are no-break spaces, as from a web page."
+
 _SIMPLE_KEY = re.compile(r"[\w$-]+")
 
 
@@ -19,13 +21,13 @@ class Finding:
     """Never quotes a value from the object, which may be secret.
 
     `cause` is "shape" where the server cannot decode the value, "field" or "choice" where it does
-    not know a name, which another release may, and "rule" for the rest of its validation.
+    not know a name, which another release may, "repeat" for a list item, and else "rule".
     """
 
     path: FieldPath
     message: str
     remedy: str | None = None
-    cause: Literal["shape", "field", "choice", "rule"] = "rule"
+    cause: Literal["shape", "field", "choice", "repeat", "rule"] = "rule"
 
 
 def spell(path: FieldPath) -> str:

@@ -44,7 +44,7 @@ def plain(text: str) -> Scalar:
         return text
     if _NOT_FINITE.fullmatch(text):
         raise BadScalar("JSON has no infinity and no NaN")
-    digits = text if text[0] == "." else text.replace("_", "")
+    digits = re.sub(r"(?<=\d)_(?=\d)", "", text) if text[0] == "." else text.replace("_", "")
     if len(digits) < _LONGEST_INTEGER and (match := _INTEGER.fullmatch(digits)):
         whole = int(digits, 8 if match["octal"] else 0)
         if -_INT64 <= whole < 2 * _INT64:

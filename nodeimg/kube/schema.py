@@ -13,11 +13,20 @@ from typing import Any
 import orjson
 
 from nodeimg.kube.constraints import check_value, is_filled_at_boot, type_fault
-from nodeimg.kube.fields import FieldPath, Finding, did_you_mean, dig
+from nodeimg.kube.fields import NO_BREAK_SPACES, FieldPath, Finding, did_you_mean, dig
 from nodeimg.kube.model import Json
 
 PRESERVES = "x-kubernetes-preserve-unknown-fields"
-_OF_EVERY_OBJECT = ("apiVersion", "kind", "metadata")
+_EMBEDDED = "x-kubernetes-embedded-resource"
+_TYPED: Json = {
+    PRESERVES: True,
+    "required": ["apiVersion", "kind"],
+    "properties": {
+        "apiVersion": {"type": "string"},
+        "kind": {"type": "string"},
+        "metadata": {"type": "object", PRESERVES: True},
+    },
+}
 _TYPES = {"string": str, "object": dict, "array": list, "boolean": bool, "integer": int}
 
 
@@ -53,6 +62,8 @@ class Checker:
         self.findings += check_value(value, schema, path)
         if self.custom:
             self.findings += self._check_alternatives(value, schema, path)
+            if schema.get(_EMBEDDED):
+                self.check(value, _TYPED, path)
         elif not is_filled_at_boot(value):
             for rule in schema.get("x-checks", ()):
                 self.findings += rule(value, path)
@@ -72,9 +83,10 @@ class Checker:
         inner = schema.get("items") or {}
         has_keys = schema.get("x-kubernetes-list-type") in ("map", "set")
         for index, item in enumerate(items):
-            # Go decodes a null item as an empty one.
-            if item is not None or self.custom or has_keys:
-                self.check(item, inner, (*path, index))
+            if item is None and not self.custom and not has_keys:
+                # Go decodes a null item as an empty one.
+                item = _TYPES.get(inner.get("type", ""), int)()
+            self.check(item, inner, (*path, index))
         if has_keys:
             self.findings += _repeats(items, schema, path)
 
@@ -104,11 +116,13 @@ class Checker:
 def _takes_unknown(schema: Json, key: str) -> bool:
     if schema.get(PRESERVES) or not schema:
         return True
-    return key in _OF_EVERY_OBJECT and bool(schema.get("x-kubernetes-embedded-resource"))
+    return key in _TYPED["properties"] and bool(schema.get(_EMBEDDED))
 
 
 def _unknown(mapping: Json, key: str, fields: Json, path: FieldPath) -> Finding:
     remedy = did_you_mean(key, fields) or _home_of(key, mapping, fields)
+    if key.startswith("\xa0"):
+        remedy = NO_BREAK_SPACES
     return Finding((*path, key), "is not a known field", remedy, "field")
 
 
@@ -133,7 +147,7 @@ def _repeats(items: list[Any], schema: Json, path: FieldPath) -> Iterator[Findin
         if first != index:
             same = f"has the same {' and '.join(keys)} as" if keys else "repeats"
             remedy = "Server-side apply refuses repeats: keep one of them."
-            yield Finding((*path, index), f"{same} item {first}", remedy, "shape")
+            yield Finding((*path, index), f"{same} item {first}", remedy, "repeat")
 
 
 def _fits_none(results: list[list[Finding]], path: FieldPath) -> Finding:

@@ -84,7 +84,7 @@ def _secret_values(obj: Sourced) -> Iterator[tuple[FieldPath, Any]]:
             for path, value in walk(obj.body.get(key), (key,)):
                 if value not in (None, "") and not isinstance(value, dict):
                     yield path, value
-        if re.search('"(data|stringData)":{"', copy := str(dig(obj.body, *_LAST_APPLIED))):
+        if re.search(r'"(data|stringData)":\s*{\s*"', copy := str(dig(obj.body, *_LAST_APPLIED))):
             yield _LAST_APPLIED, copy
     if obj.kind != "CustomResourceDefinition":
         for path, value in walk(obj.body):

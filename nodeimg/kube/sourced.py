@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from nodeimg.errors import Location, Problem
-from nodeimg.kube.fields import FieldPath, Finding, dig, spell
+from nodeimg.kube.fields import NO_BREAK_SPACES, FieldPath, Finding, dig, spell
 from nodeimg.kube.model import Json, KubeObject
 from nodeimg.kube.yamlio import Document
 
@@ -76,6 +76,8 @@ def _unusable(body: Json, path: tuple[str, ...], wanted: str = "a string") -> Fi
         remedy = "Quote it." if wanted == "a string" else "Indent `name: ...` below it."
         return Finding(path, f"must be {wanted}", remedy)
     for key in dig(body, *path[:-1]):
+        if key.startswith("\xa0"):
+            return Finding(path, "is required", NO_BREAK_SPACES)
         if key != path[-1] and re.sub("[^a-z]", "", key.lower()) == path[-1].lower():
             return Finding(path, "is required", f"It is misspelled as {key!a}.")
     return Finding(path, "is required", "Every object has apiVersion, kind and metadata.name.")

@@ -99,6 +99,8 @@ class Builder:
             if key == "<<" and not getattr(key_event, "style", None):
                 self._merge(mapping, self._value(event, depth), event)
                 continue
+            if key == "kind" and depth == 2 and {"kind", "metadata"} <= mapping.keys():
+                raise self._run_together(key_event)
             mapping[key] = self._value(event, depth)
             if marks is not None:
                 marks[key] = Mark(self._line(key_event), self._text(event))
@@ -169,6 +171,11 @@ class Builder:
 
     def _where(self, event: Any) -> Location:
         return Location(self._at.file, self._line(event))
+
+    def _run_together(self, event: Any) -> NodeimgError:
+        """kubectl would let the second object overwrite the first, and so lose it."""
+        message = "starts a second object, but the `---` is missing"
+        return NodeimgError(message, "Put a line of `---` between objects.", at=self._where(event))
 
     def _invalid(self, event: Any, cause: str) -> NodeimgError:
         return NodeimgError(

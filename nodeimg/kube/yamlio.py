@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -16,9 +17,10 @@ import yaml
 
 from nodeimg.errors import Location, NodeimgError
 from nodeimg.kube import limits, scalars
+from nodeimg.kube.fields import NO_BREAK_SPACES
 from nodeimg.kube.yamlbuild import Builder, Mark, Marks
 
-_JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*\{")
+_JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*[{\[]")
 _SPACE = re.compile(r"\s*")
 
 
@@ -85,7 +87,7 @@ def load_documents(data: bytes, at: Location) -> list[Document]:
 
 
 def _json(data: bytes, at: Location) -> list[tuple[Any, int]]:
-    """Like kubectl, takes what starts with a brace for a stream of JSON objects if it is one."""
+    """Like kubectl, takes what starts with a bracket for a stream of JSON values if it is one."""
     if not _JSON_START.match(data):
         return []
     try:
@@ -145,18 +147,24 @@ def _syntax_error(error: yaml.MarkedYAMLError, data: bytes, at: Location) -> Nod
     unfinished = "end of stream" in str(error.problem) or "expected ':'" in str(error.problem)
     mark = (unfinished and error.context_mark) or error.problem_mark
     index = mark.line if mark else 0
+    where = Location(at.file, first + index)
+    if "nesting depth" in str(error.problem):
+        return limits.too_deep(where)
     message = f"is not valid YAML: {error.problem}"
     if error.context_mark and error.context_mark.line != index:
         message += f" ({error.context} that starts on line {first + error.context_mark.line})"
-    line = b"".join(data.split(b"\n", index + 1)[index : index + 1])
-    return NodeimgError(message, _syntax_remedy(line), at=Location(at.file, first + index))
+    lines = [b"", *data.split(b"\n", index + 1)[: index + 1]]
+    if index > 1 and any(line.startswith(BOM_UTF8) for line in lines[-2:]):
+        remedy = "Remove the byte order mark that joining two files left in the middle."
+        return NodeimgError(message, remedy, at=where)
+    return NodeimgError(message, _syntax_remedy(lines[-1]), at=where)
 
 
 def _syntax_remedy(line: bytes) -> str:
     if re.match(rb" *\t", line):
         return "Indent with spaces, not tabs."
     if re.match(rb" *\xc2\xa0", line):
-        return "Indent with plain spaces: this line has no-break spaces, as web pages do."
+        return NO_BREAK_SPACES
     if line.startswith((b"<<<<<<<", b"=======", b">>>>>>>")):
         return "Resolve the merge conflict."
     if b"{{" in line:

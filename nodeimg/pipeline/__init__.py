@@ -10,6 +10,7 @@ from dataclasses import replace
 from nodeimg.bundle import Bundle
 from nodeimg.config.model import Config
 from nodeimg.context import Context
+from nodeimg.errors import ExitCode, InvalidInput
 from nodeimg.pipeline import memo
 from nodeimg.pipeline.assemble import assemble
 from nodeimg.pipeline.fetch import fetch_all
@@ -27,7 +28,13 @@ def prepare(config: Config, ctx: Context) -> Bundle:
                 bundle = assemble(config, inputs)
             memo.remember_bundle(ctx.cache, key, bundle)
     if leaks := tuple(check_files(config.files, ctx.cache)):
-        return replace(bundle, problems=bundle.problems + leaks, files={})
+        bundle = replace(bundle, problems=bundle.problems + leaks, files={})
+    for failure in (found.failure for found in inputs):
+        # A server or a tool that fails has an exit code of its own, so that CI can try again.
+        if failure and failure.code != ExitCode.INVALID:
+            error = InvalidInput(bundle.problems)
+            error.code = failure.code
+            raise error
     return bundle
 
 

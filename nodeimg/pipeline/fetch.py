@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 
 from nodeimg.config.model import AddonSpec, Config, HelmSource
 from nodeimg.context import Context
-from nodeimg.errors import ExitCode, InvalidInput, NodeimgError
+from nodeimg.errors import NodeimgError
 from nodeimg.kube.api import built_in, capabilities
 from nodeimg.pipeline.inputs import AddonInput
 from nodeimg.sources.fetch import fetch_addon
@@ -28,9 +28,7 @@ def fetch_all(config: Config, ctx: Context) -> list[AddonInput]:
             break
         inputs |= _fetch(config, ctx, dict(wanted.items() - offers.items()))
         offers = wanted
-    ordered = [inputs[spec.name] for spec in config.addons]
-    _raise_if_unavailable([found.failure for found in ordered if found.failure])
-    return ordered
+    return [inputs[spec.name] for spec in config.addons]
 
 
 def _has_chart(spec: AddonSpec) -> bool:
@@ -71,12 +69,3 @@ def _fetch(
         return {found.spec.name: found for found in pool.map(fetch, specs)}
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-
-
-def _raise_if_unavailable(failures: Sequence[NodeimgError]) -> None:
-    """A server or a tool that fails has an exit code of its own, so that CI can try again."""
-    for failure in failures:
-        if failure.code != ExitCode.INVALID:
-            error = InvalidInput(dict.fromkeys(p for each in failures for p in each.problems))
-            error.code = failure.code
-            raise error

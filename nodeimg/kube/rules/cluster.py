@@ -43,6 +43,10 @@ def _api_service_name(service: Any, path: FieldPath) -> Iterator[Finding]:
 
 _DATA_KEYS = [r.entries(r.data_key)]
 _ACCESS_MODE = r.among("ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany", "ReadWriteOncePod")
+_POD_SECURITY = [
+    r.field(f"pod-security.kubernetes.io/{mode}", r.among("privileged", "baseline", "restricted"))
+    for mode in ("enforce", "audit", "warn")
+]
 _WEBHOOK = [
     r.required("name", "clientConfig", "sideEffects", "admissionReviewVersions"),
     r.field("sideEffects", r.among("None", "NoneOnDryRun")),
@@ -51,6 +55,7 @@ _WEBHOOK = [
 _MATCH_RULE = [r.required("apiGroups", "apiVersions", "operations", "resources")]
 
 RULES: r.Table = {
+    "core.v1.Namespace": [r.inside("metadata.labels", *_POD_SECURITY)],
     "core.v1.ConfigMap data": _DATA_KEYS,
     "core.v1.ConfigMap binaryData": _DATA_KEYS,
     "core.v1.Secret": [r.when("type", ("kubernetes.io/tls",), _tls_keys)],
@@ -114,13 +119,19 @@ RULES: r.Table = {
     "rbac.v1.RoleRef": [r.required("kind", "name")],
     "rbac.v1.RoleRef apiGroup": [r.among("rbac.authorization.k8s.io")],
     "rbac.v1.RoleRef kind": [r.among("Role", "ClusterRole")],
-    "rbac.v1.Subject": [r.required("kind", "name")],
+    "rbac.v1.Subject": [
+        r.required("kind", "name"),
+        r.when("kind", ("ServiceAccount",), r.field("name", r.subdomain)),
+    ],
     "rbac.v1.Subject kind": [r.among("ServiceAccount", "User", "Group")],
     "admissionregistration.v1.MutatingWebhook": _WEBHOOK,
     "admissionregistration.v1.ValidatingWebhook": _WEBHOOK,
     "admissionregistration.v1.WebhookClientConfig": [r.exactly_one("url", "service")],
     "admissionregistration.v1.ServiceReference": [r.required("name", "namespace")],
     "admissionregistration.v1.RuleWithOperations": _MATCH_RULE,
+    "admissionregistration.v1.RuleWithOperations operations": [
+        r.among("CREATE", "UPDATE", "DELETE", "CONNECT", "*")
+    ],
     "admissionregistration.v1.NamedRuleWithOperations": _MATCH_RULE,
     "admissionregistration.v1.MatchCondition": [r.required("name", "expression")],
     "admissionregistration.v1.ValidatingAdmissionPolicy": [r.required("spec")],

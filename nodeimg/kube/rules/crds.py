@@ -75,6 +75,7 @@ RULES: r.Table = {
     "apiextensions.v1.CustomResourceDefinitionNames": [r.required("kind", "plural")],
     "apiextensions.v1.CustomResourceDefinitionNames plural": [r.dns_label],
     "apiextensions.v1.CustomResourceDefinitionVersion": [r.required("name", "schema")],
+    "apiextensions.v1.CustomResourceDefinitionVersion name": [r.dns_label],
     "apiextensions.v1.CustomResourceValidation": [
         r.required("openAPIV3Schema"),
         r.inside("openAPIV3Schema", _structural),
@@ -83,6 +84,9 @@ RULES: r.Table = {
     "apiextensions.v1.JSONSchemaProps pattern": [_pattern],
     "apiextensions.v1.ValidationRule": [r.required("rule")],
     "apiextensions.v1.CustomResourceColumnDefinition": [r.required("name", "type", "jsonPath")],
+    "apiextensions.v1.CustomResourceColumnDefinition type": [
+        r.among("boolean", "date", "integer", "number", "string")
+    ],
     "apiextensions.v1.CustomResourceSubresourceScale": [
         r.required("specReplicasPath", "statusReplicasPath")
     ],

@@ -11,6 +11,10 @@ from nodeimg.kube.rules import common as r
 
 def _selects_its_pods(spec: Any, path: FieldPath) -> Iterator[Finding]:
     wanted = dig(spec, "selector", "matchLabels")
+    if spec.get("selector") is not None and not (
+        wanted or dig(spec, "selector", "matchExpressions")
+    ):
+        yield Finding((*path, "selector"), "is empty", "Add `matchLabels`.")
     for key, value in wanted.items() if isinstance(wanted, dict) else ():
         if (dig(spec, "template", "metadata", "labels", key) or "") != (value or ""):
             yield Finding(
@@ -41,12 +45,15 @@ def _mounts_exist(*steps: str) -> r.Rule:
 
 _KEEPS_RUNNING = (
     r.required("selector", "template"),
-    r.inside("selector", r.any_of("matchLabels", "matchExpressions")),
     _selects_its_pods,
     _mounts_exist("template", "spec"),
     r.inside("template.spec", r.field("restartPolicy", r.among("Always"))),
 )
 _ENDS = (r.required("restartPolicy"), r.field("restartPolicy", r.among("Never", "OnFailure")))
+_COUNT_OR_SHARE = (
+    r.between(0),
+    r.text("a percentage", r"\d+%", 20, "Write a number without quotes, or a share such as 25%."),
+)
 
 RULES: r.Table = {
     "core.v1.Pod spec": [_mounts_exist()],
@@ -57,6 +64,8 @@ RULES: r.Table = {
         r.when("type", ("Recreate",), r.forbidden("rollingUpdate", "when type is Recreate"))
     ],
     "apps.v1.DeploymentStrategy type": [r.among("RollingUpdate", "Recreate")],
+    "apps.v1.RollingUpdateDeployment maxSurge": _COUNT_OR_SHARE,
+    "apps.v1.RollingUpdateDeployment maxUnavailable": _COUNT_OR_SHARE,
     "apps.v1.DaemonSet": [r.required("spec")],
     "apps.v1.DaemonSetSpec": _KEEPS_RUNNING,
     "apps.v1.DaemonSetUpdateStrategy type": [r.among("RollingUpdate", "OnDelete")],
@@ -84,5 +93,11 @@ RULES: r.Table = {
         r.when("type", ("Resource",), r.required("resource")),
     ],
     "autoscaling.v2.ResourceMetricSource": [r.required("name", "target")],
+    "autoscaling.v2.MetricTarget": [
+        r.required("type"),
+        r.any_of("averageUtilization", "averageValue", "value"),
+    ],
+    "policy.v1.PodDisruptionBudgetSpec minAvailable": _COUNT_OR_SHARE,
+    "policy.v1.PodDisruptionBudgetSpec maxUnavailable": _COUNT_OR_SHARE,
     "policy.v1.PodDisruptionBudgetSpec": [r.at_most_one("minAvailable", "maxUnavailable")],
 }

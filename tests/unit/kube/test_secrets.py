@@ -1,0 +1,139 @@
+import base64
+import json
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from tests.support.cli import nodeimg, run
+from tests.support.validation import obj, write
+
+VALUE = "hunter2hunter"
+SECRET = obj("Secret", "login", stringData={"password": VALUE})
+HEAD = "apiVersion: v1\nkind: Secret\nmetadata: {name: login}\n"
+
+
+@pytest.fixture(scope="module")
+def key():
+    return run("openssl", "genpkey", "-algorithm", "ed25519").stdout
+
+
+@pytest.fixture
+def url(tmp_path):
+    """Serves the test's folder."""
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_a_secret_with_data_needs_to_be_named(check):
+    refused = check(SECRET)
+    assert "add `bakeSecrets: [login]` to the addon app" in refused.error
+    assert refused.bundle.files == {}
+    for allowed in (["login"], ["default/login"], True):
+        assert check(SECRET, {"bakeSecrets": allowed}).baked()[0]["stringData"]["password"] == VALUE
+    misspelled = check(SECRET, {"bakeSecrets": ["logn"]})
+    assert misspelled.error and "Did you mean login?" in misspelled.warnings[0]
+
+
+def test_a_secret_with_no_values_passes(check):
+    assert check(obj("Secret", data={"token": "", "other": None})).baked()
+
+
+def test_a_secret_is_seen_in_a_list_and_in_kubectls_copy_of_it(check):
+    assert "would be baked" in check({"apiVersion": "v1", "kind": "List", "items": [SECRET]}).error
+    for separators in ((",", ":"), None):
+        copy = json.dumps(SECRET, separators=separators)
+        notes = {"annotations": {"kubectl.kubernetes.io/last-applied-configuration": copy}}
+        assert "would be baked" in check(obj("Secret", metadata=notes)).error
+
+
+def test_only_what_an_anonymous_url_serves_is_public(project, url):
+    files = {"s.yaml": SECRET, "v.yaml": obj("Secret", stringData={"a": "${vars.a}"})}
+
+    def errors(source, **addon):
+        return project(files, [{"name": "s", "manifests": [source], **addon}]).errors
+
+    assert errors(f"{url}/s.yaml") == []
+    assert errors(f"{url}/s.yaml?token=abc")
+    assert errors(f"{url}/v.yaml", vars={"a": VALUE})
+    patch = obj("Secret", "login", stringData={"password": "mine"})
+    assert errors(f"{url}/s.yaml", patches=[{"patch": patch}])
+
+
+def test_a_private_key_is_refused_wherever_it_would_be_baked(check, project, tmp_path, key):
+    assert "a private key would be baked" in check(obj(data={"key": key})).error
+    assert check(obj(data={"help": "Paste from -----BEGIN PRIVATE KEY----- on. " * 5})).baked()
+    assert "holds a private key" in project({}, [{"name": "s", "script": f"echo '{key}'"}]).error
+
+    encoded = base64.b64encode(key.encode()).decode()
+    padded = b"\0" * 100_000 + key.encode()
+    for content in (key, json.dumps({"key": key}), f"client-key-data: {encoded}", padded):
+        write(tmp_path, {"data": content})
+        entry = {"from": "data", "to": "/etc/data"}
+        assert "data holds a private key" in project({}, files=[entry]).error
+        assert project({}, files=[{**entry, "bakeSecrets": True}]).errors == []
+    write(tmp_path, {"data": b""})
+    assert project({}, files=[entry]).errors == []
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        f"data: {{password: {VALUE}}}",
+        f"data: {VALUE}",
+        f"data: [{VALUE}]",
+        f"stringData: {{password:{VALUE}}}",
+        f"stringData: {{password: [{VALUE}]}}",
+        f"stringData: {{password: *{VALUE}}}",
+        f"stringData: {{password: !!int {VALUE}}}",
+        f"stringData: {{password: !{VALUE}!x y}}",
+        f"stringData: {{password: '{VALUE}}}",
+        f"stringData:\n  password: {VALUE}: x",
+        f"stringData:\n  password: @{VALUE}",
+        f"password: {VALUE}",
+        f"password={VALUE}: x",
+        f"stringData: {{a: {VALUE}}}\n---\n{HEAD}stringData: {{a: other}}",
+        f"---\n{VALUE}",
+    ],
+)
+def test_no_message_prints_a_secrets_value(check, rest):
+    checked = check(HEAD + rest, {"bakeSecrets": True})
+    assert checked.errors
+    assert VALUE not in repr(checked.bundle.problems)
+
+
+@pytest.mark.parametrize(
+    "operation",
+    [
+        {"op": "test", "path": "/stringData/password", "value": "other"},
+        {"op": "add", "path": "/stringData/a/b", "value": VALUE},
+        {"op": "add", "path": "/stringData/password/b", "value": VALUE},
+        {"path": "/stringData/a", "value": VALUE},
+    ],
+)
+def test_no_failed_patch_prints_a_secrets_value(check, operation):
+    patches = [{"target": {"kind": "Secret"}, "patch": [operation]}]
+    assert VALUE not in check(SECRET, {"bakeSecrets": True, "patches": patches}).error
+
+
+def test_a_key_that_a_chart_generates_stops_the_build_until_it_is_named(tools, tmp_path):
+    template = f'{HEAD}data:\n  tls.key: {{{{ genPrivateKey "ecdsa" | b64enc }}}}\n'
+    chart = {"apiVersion": "v2", "name": "keys", "version": "1.0.0"}
+    addon = {"name": "keys", "helm": {"chart": "./chart"}}
+    config = {"kubernetes": "1.34", "addons": [addon]}
+    write(tmp_path, {"chart/Chart.yaml": chart, "chart/templates/key.yaml": template})
+    write(tmp_path, {"addons.yaml": config})
+
+    stopped = nodeimg("build", "-t", "a:1", "-o", "a.tar", "--offline", cwd=tmp_path, check=False)
+
+    assert stopped.returncode == 1
+    assert "keys/templates/key.yaml (rendered):4: Secret default/login" in stopped.stderr
+    assert "bakeSecrets: [login]" in stopped.stderr
+    assert "LS0t" not in stopped.stdout + stopped.stderr
+    assert not (tmp_path / "a.tar").exists()
+    write(tmp_path, {"addons.yaml": {**config, "addons": [{**addon, "bakeSecrets": ["login"]}]}})
+    assert "1 object in 1 addon" in nodeimg("validate", cwd=tmp_path).stdout
