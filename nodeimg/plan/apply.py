@@ -6,12 +6,13 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
+from nodeimg.kube.fields import dig
 from nodeimg.kube.model import Json, KubeObject
 from nodeimg.plan.model import Call, Send, Step
 from nodeimg.plan.paths import escape, group_path, object_path
 from nodeimg.plan.readiness import PRINTED_CONDITION, time_to_live, watch
 from nodeimg.plan.requests import Requests, delete_request
-from nodeimg.plan.stages import dig, is_workload, stage_of
+from nodeimg.plan.stages import is_workload, stage_of
 from nodeimg.plan.webhooks import without_held_rules
 
 Key = TypeVar("Key", bound=Hashable)

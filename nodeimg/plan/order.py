@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from graphlib import CycleError, TopologicalSorter
 
 from nodeimg.config.model import BUILT_IN_NEEDS, PHASES, AddonSpec
 from nodeimg.errors import Problem
+from nodeimg.kube.fields import did_you_mean
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,7 @@ def _fault_of_need(
             )
     elif need not in BUILT_IN_NEEDS:
         known = [*by_name, *BUILT_IN_NEEDS]
-        close = get_close_matches(need, known, n=1)
-        remedy = f"Did you mean {close[0]}?" if close else f"Choose from: {', '.join(known)}."
+        remedy = did_you_mean(need, known) or f"Choose from: {', '.join(known)}."
         return f"there is no addon named {need!r}", remedy
     elif need == "dns" and spec.phase != "addons":
         return (

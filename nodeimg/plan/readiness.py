@@ -7,11 +7,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from nodeimg.config.model import AddonSpec, WaitSpec
+from nodeimg.kube.fields import dig
 from nodeimg.kube.model import KubeObject
 from nodeimg.plan.model import Call, Request, Send, Step, Watch
 from nodeimg.plan.paths import LOCATED_CHECK, collection_path, escape, group_path
 from nodeimg.plan.requests import Requests
-from nodeimg.plan.stages import dig, is_workload
+from nodeimg.plan.stages import is_workload
 
 # Valid for Python and for jq, which uses it on CRDs that only appear at run time.
 PRINTED_CONDITION = r"""^\.status\.conditions\[\?\(@\.type *== *['"](Ready|Available)['"]\)\]"""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from enum import IntEnum
 from typing import Any
 
+from nodeimg.kube.fields import dig
 from nodeimg.kube.model import KubeObject
 
 WORKLOADS = {
@@ -45,13 +46,6 @@ class Stage(IntEnum):
     CONFIGURATION = 1
     WORKLOADS = 2
     CUSTOM_RESOURCES = 3
-
-
-def dig(value: Any, *keys: str) -> Any:
-    """`value[keys[0]][keys[1]]…`, or None. The plan also sees objects that failed their schema."""
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
 
 
 def is_built_in_group(group: str) -> bool:

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 
 import orjson
 
+from nodeimg.kube.fields import dig
 from nodeimg.kube.model import Addon, Json, KubeObject
 from nodeimg.plan.model import Call, Request, Send, Step, Watch
 from nodeimg.plan.order import Order
 from nodeimg.plan.paths import collection_path, escape, object_path
 from nodeimg.plan.requests import Requests, apply_request, delete_request, encode
-from nodeimg.plan.stages import dig, is_built_in_group, is_workload, pod_template
+from nodeimg.plan.stages import is_built_in_group, is_workload, pod_template
 
 _CONFIGURATIONS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
 
