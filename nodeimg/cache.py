@@ -55,6 +55,11 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
     target = path.resolve()
     draft = target.with_name(f".{target.name[:64]}.{os.urandom(4).hex()}.tmp")
     try:
+        if path.exists() and not path.is_file():
+            # A pipe or a device, such as /dev/null, must not be replaced.
+            with path.open("wb") as file:
+                yield file
+            return
         with draft.open("xb") as file:
             with suppress(FileNotFoundError):
                 shutil.copymode(target, draft)
@@ -75,7 +80,7 @@ class BlobWriter:
     def __init__(self, cache: Cache, path: Path, file: BinaryIO) -> None:
         self._cache, self._path, self._file = cache, path, file
         file.seek(0)
-        self._hash = hashlib.file_digest(file, "sha256")  # type: ignore[arg-type]
+        self._hash = hashlib.file_digest(file, "sha256")  # type: ignore[call-overload]
         self.size = file.tell()
 
     @property
@@ -112,6 +117,7 @@ class Cache:
         self._store = self.root / _STORE
         self._opening = threading.Lock()
         self._in_use: int | None = None
+        self._hashed: set[str] = set()
 
     def get(self, digest: str) -> Blob | None:
         """The blob, unless it is missing or damaged."""
@@ -121,10 +127,17 @@ class Cache:
             if seal.read_bytes() == _fingerprint(status):
                 os.utime(seal)
                 return Blob(digest, status.st_size, path)
-        return self.verify(digest)
+        return self._rehash(digest)
 
     def verify(self, digest: str) -> Blob | None:
-        """Like `get`, but hashes the blob whatever its seal says. Deletes a damaged one."""
+        """Like `get`, for a blob about to be read whole: also finds damage that left no trace."""
+        return (
+            self.get(digest)
+            if digest.removeprefix("sha256:") in self._hashed
+            else self._rehash(digest)
+        )
+
+    def _rehash(self, digest: str) -> Blob | None:
         path = self._path("blobs", digest)
         with suppress(FileNotFoundError), path.open("rb") as file:
             if hashlib.file_digest(file, "sha256").hexdigest() == path.name:
@@ -143,7 +156,7 @@ class Cache:
         return None
 
     def put(self, data: bytes) -> Blob:
-        if blob := self.get(digest_of(data)):
+        if blob := self.verify(digest_of(data)):
             return blob
         with self.writer() as writer:
             writer.write(data)
@@ -268,6 +281,7 @@ class Cache:
             return self._in_use
 
     def _seal(self, blob: Path) -> None:
+        self._hashed.add(blob.name)
         self._write(self._path("seals", blob.name), _fingerprint(blob.stat()))
 
     def _write(self, path: Path, data: bytes) -> None:

@@ -16,6 +16,7 @@ from nodeimg.errors import ExitCode, NodeimgError
 from nodeimg.oci.model import Image
 
 RECORD_LABEL = "nodeimg.record"
+OCI_PREFIX = "org.opencontainers.image."
 FORMAT = 1
 # containerd refuses a label of over 4096 bytes, so a long record goes on in nodeimg.record.1, ...
 _LABEL_SIZE = 4000
@@ -37,7 +38,7 @@ def labels(
         "base.digest": str(base.reference.digest),
     }
     return {
-        **{f"org.opencontainers.image.{key}": value for key, value in standard.items()},
+        **{OCI_PREFIX + key: value for key, value in standard.items()},
         **{
             _label(part): text[start : start + _LABEL_SIZE]
             for part, start in enumerate(range(0, len(text), _LABEL_SIZE))

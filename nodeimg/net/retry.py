@@ -36,6 +36,7 @@ def retrying(attempt: Callable[[], T], done: Callable[[], int] = lambda: 0) -> T
                 continue
             failures += 1
             if failures >= error.attempts or error.pause > _LONGEST_PAUSE:
+                error.attempts = 0  # An outer `retrying` must not multiply the tries.
                 raise
             time.sleep(max(error.pause, _FIRST_PAUSE * 2 ** (failures - 1)))
 

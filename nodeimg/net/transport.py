@@ -119,6 +119,12 @@ def _explain(error: Exception, url: str, proxy: str | None) -> NodeimgError:
             f"{where}: {reason}",
             "To trust a private authority, name its certificate in SSL_CERT_FILE.",
         )
+    if "WRONG_VERSION_NUMBER" in str(error) or "RECORD_LAYER_FAILURE" in str(error):
+        return Transient(
+            f"{where}: the server does not speak TLS",
+            "Write a URL with http://, or name a registry in NODEIMG_HTTP_REGISTRIES.",
+            attempts=1,
+        )
     if isinstance(error, httpx.TimeoutException):
         return Transient(f"{where}: the server did not answer in time", attempts=3)
     if isinstance(error, httpx.ConnectError | httpx.ProxyError):

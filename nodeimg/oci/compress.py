@@ -1,12 +1,23 @@
-"""Layer compression."""
+"""Layer compression.
+
+We write gzip, since `crane validate` and Docker before 23 refuse zstd. We write it with libdeflate,
+whose output is the same on every CPU; that of ISA-L, which is faster and reads it for us, is not.
+"""
 
 from __future__ import annotations
 
 import io
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future
 from pathlib import Path
 from typing import BinaryIO, Literal, cast
 
 _BUFFER = 1 << 18
+_MEMBER = 1 << 20
+_MEMBERS_AHEAD = 8
+# On a small layer the better level costs little, and the manifests' is sent after every edit.
+_SMALL_LAYER = 32 << 20
 
 
 def compression_of(path: Path) -> Literal["gzip", "zstd"] | None:
@@ -34,3 +45,26 @@ def open_layer(path: Path) -> BinaryIO:
             )
             return io.BufferedReader(cast(io.RawIOBase, reader), _BUFFER)
     return path.open("rb", buffering=_BUFFER)
+
+
+def gzip_layer(path: Path, pool: Executor, advance: Callable[[int], None]) -> Iterator[bytes]:
+    """The file as gzip members of a fixed size, so the number of threads changes no byte."""
+    from deflate import gzip_compress
+
+    size = path.stat().st_size
+    level = 6 if size <= _SMALL_LAYER else 1
+
+    def member(offset: int) -> bytes:
+        with path.open("rb") as file:
+            file.seek(offset)
+            data = file.read(_MEMBER)
+        advance(len(data))
+        return bytes(gzip_compress(data, level))
+
+    ahead: deque[Future[bytes]] = deque()
+    for offset in range(0, size or 1, _MEMBER):
+        ahead.append(pool.submit(member, offset))
+        if len(ahead) == _MEMBERS_AHEAD:
+            yield ahead.popleft().result()
+    while ahead:
+        yield ahead.popleft().result()

@@ -67,7 +67,7 @@ class Registries:
         """A layer, as the registry stores it. An interrupted download goes on where it stopped."""
         cache, reference = self._ctx.cache, image.reference
         with cache.locked(("download", descriptor.digest)):
-            if blob := cache.get(descriptor.digest):
+            if blob := cache.verify(descriptor.digest):
                 return blob.path
             self._ctx.http.require_online(f"a layer of {reference}")
             title = f"Downloading {reference.name} {descriptor.digest[7:19]}"
