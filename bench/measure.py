@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import compileall
 import os
 import statistics
 import subprocess
@@ -10,6 +11,8 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+
+from nodeimg.resources import PACKAGE
 
 Word = str | os.PathLike[str]
 NODEIMG = (sys.executable, "-m", "nodeimg")
@@ -71,6 +74,8 @@ def interleave(ways: Mapping[str, Callable[[], Sample]], runs: int = 3) -> dict[
 
     A way does its own set-up and clean-up, and returns the part that counts.
     """
+    # An installed copy has its bytecode, even where PYTHONDONTWRITEBYTECODE is set.
+    compileall.compile_dir(PACKAGE, quiet=1)
     samples: dict[str, list[Sample]] = {name: [] for name in ways}
     for number in range(1, runs + 1):
         for name, way in ways.items():

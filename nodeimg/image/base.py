@@ -46,29 +46,43 @@ class Bases:
         return replace(reference, digest=digest)
 
     def _look_up(self, reference: Reference, platform: Platform) -> FoundBase:
-        pinned = bool(reference.digest) or str(reference) in self._ctx.lock.keys("bases")
+        pinned = reference.digest or str(reference) in self._ctx.lock.keys("bases")
         held = None if pinned else self._in_engine(reference)
-        if not held or held.get("RepoDigests"):
+        if held and not self._was_pulled(reference, held, platform):
+            return self._from_engine(reference, held, platform)
+        reference = self.pin(reference)
+        try:
+            image = self._registries.image(reference, platform)
+        except Unavailable as error:
+            if not (held := self._in_engine(reference)):
+                raise
+            self._explain(error)
+        else:
+            # The index's digest would give each machine its own architecture.
+            return FoundBase(image, replace(reference, digest=image.manifest.descriptor.digest))
+        return self._from_engine(reference, held, platform)
+
+    def _was_pulled(self, reference: Reference, held: Json, platform: Platform) -> bool:
+        """Only the registry can tell: the containerd store and podman give any image a digest."""
+        listed = map(Reference.parse, held.get("RepoDigests") or ())
+        copies = [copy for copy in listed if copy.name == reference.name]
+        if copies and self._ctx.lock.locked and self._ctx.http.offline:
+            return True  # It may have been, and then it needs a pin.
+        for copy in copies:
             try:
-                reference = self.pin(reference)
-                image = self._registries.image(reference, platform)
-                # The index's digest would give each machine its own architecture.
-                return FoundBase(image, replace(reference, digest=image.manifest.descriptor.digest))
+                self._registries.image(copy, platform, any_platform=True)
+                return True
             except NodeimgError as error:
-                failure = error
-            held = self._in_engine(reference) if reference.digest else held
-            if not held or (not reference.digest and self._needs_pin(reference)):
-                raise failure
-            self._ctx.progress.note(f"Using the engine's base: {failure.problems[0].message}")
+                if copy is copies[-1]:
+                    self._explain(error)
+        return False
+
+    def _from_engine(self, reference: Reference, held: Json, platform: Platform) -> FoundBase:
         image = export(reference, held, platform, self._engine, self._ctx)
         return FoundBase(image, reference, held["Id"])
 
-    def _needs_pin(self, reference: Reference) -> bool:
-        """--locked spares only a base that its registry turns out not to serve."""
-        if self._ctx.lock.locked:
-            with suppress(NodeimgError):
-                return self._ctx.http.offline or bool(self._registries.resolve(reference))
-        return False
+    def _explain(self, error: NodeimgError) -> None:
+        self._ctx.progress.note(f"Taking the base from the engine: {error.problems[0].message}")
 
     def _in_engine(self, reference: Reference) -> Json | None:
         name = replace(reference, tag=None) if reference.digest else reference

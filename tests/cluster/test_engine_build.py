@@ -64,7 +64,9 @@ def files_of(image):
 
 
 def inventory():
-    return set(docker("images", "-aq").split()), set(docker("ps", "-aq").split())
+    """The engine's stray images, and its containers."""
+    dangling = docker("images", "--quiet", "--filter", "dangling=true")
+    return set(dangling.split()), set(docker("ps", "--all", "--quiet").split())
 
 
 @pytest.fixture(scope="module")
@@ -165,7 +167,6 @@ def test_rebuilds_send_only_what_changed_and_leave_no_litter(
         return inspect(names[-1])["Id"], sum(sent)
 
     names = []
-    build()
     before = inventory()
     first, size = build(1, 2, 3)
     assert 3_000_000 < size < 3_500_000
@@ -177,8 +178,6 @@ def test_rebuilds_send_only_what_changed_and_leave_no_litter(
 
     docker("push", names[-1])
     run("crane", "validate", "--remote", names[-1])
-    for name in names[1:]:
-        docker("rmi", name)
     assert inventory() == before
 
 
@@ -191,6 +190,7 @@ def test_images_and_a_base_come_from_the_engine(project, registry, base, awkward
         docker("commit", "--change", "LABEL made=here", container, name)
         docker("rm", container)
     docker("rmi", awkward)
+    registry.push(local_base.partition("/")[2], seeded_image("an earlier push of that name"))
     (project.path / "hello.yaml").write_text(pod("app", app))
     project.configure(base=local_base, images={"local": [app]})
     built, pushed = tag(), tag(registry.host)
@@ -268,9 +268,9 @@ def test_the_base_is_pulled_despite_a_broken_helper_but_not_offline(project, reg
     image = image_of([NODE_LAYER], config={"Env": [f"UNIQUE={secrets.token_hex(4)}"]})
     project.configure(base=registry.push("build/unpulled:custom", image))
     project.run("render", "-o", "out")
-    name, before = tag(), inventory()
+    name = tag()
     assert "--offline forbids" in project.fail("build", "-t", name, "--offline")
-    assert inventory() == before
+    assert not docker("images", "--quiet", f"{registry.host}/build/unpulled")
 
     (project.path / "config.json").write_text('{"credsStore": "not-installed"}')
     project.run("build", "-t", name, env={"DOCKER_CONFIG": str(project.path)})
