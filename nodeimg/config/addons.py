@@ -81,7 +81,7 @@ def _resolve(entry: Entry, around: Surroundings) -> Iterator[_Resolved]:
         return
     listed, defaults = None, {}
     if named := _last(layers, "catalog"):
-        listed = catalog.entry(named.filled(vars).text, around.kubernetes, named.at)
+        listed = catalog.entry(_fill(named, "catalog", vars).text, around.kubernetes, named.at)
         if listed.warning:
             around.progress.warn(f"{named.at}: {listed.warning}")
         defaults = Node(listed.addon, named.at, listed.path.parent).fields()

@@ -53,7 +53,7 @@ def merge_entries(
     items = []
     for file in files:
         for node in file.get("addons").items():
-            with findings.collect():
+            with findings.collect(node):
                 items += [] if node.value is None else [_item(node, vars)]
     complete = not findings.problems
     entries: dict[str, Entry] = {}
@@ -88,7 +88,7 @@ def _on_top(under: Entry | None, name: str, item: _Item) -> Entry:
 def _item(node: Node, vars: dict[str, Any]) -> _Item:
     if isinstance(node.value, str):
         word = node.filled(vars).text
-        if not (re.search(r"[/\\]|^\.\.?$", word) or is_glob(word) or _is_manifest(word)):
+        if not (re.search(r"[/\\\n]|^\.\.?$", word) or is_glob(word) or _is_manifest(word)):
             return _Item(node, {"catalog": replace(node, value=word)}, word.partition("@")[0])
     elif not is_inline(node.value) and "url" not in node.value:
         return _long_form(node, vars)

@@ -20,15 +20,9 @@ _REFUSED = {
     "/kind": "belongs to kind",
     "/user/addons": "belongs to nodeimg",
     **dict.fromkeys(("/run", "/tmp", "/var/run", "/var/lock"), _EMPTIED),
-    **dict.fromkeys(("/proc", "/sys", "/dev", "/usr/lib/modules"), _MOUNTED),
+    **dict.fromkeys(("/proc", "/sys", "/dev", "/lib/modules", "/usr/lib/modules"), _MOUNTED),
     **dict.fromkeys(("/etc/hosts", "/etc/hostname", "/etc/resolv.conf"), _MOUNTED),
 }
-# Symlinks into /usr on a node. A layer that held one as a folder would replace the link.
-_MERGED_INTO_USR = re.compile(r"^/(?=(bin|sbin|lib|lib64)(/|$))")
-_FOLDERS = re.compile(
-    r"/(etc(/kubernetes|/containerd|/systemd(/system)?|/ssl(/certs)?)?|home|opt|root|user|"
-    r"var(/lib|/log)?|usr(/local)?(/s?bin|/lib|/lib64|/share(/ca-certificates)?)?)?"
-)
 
 
 def resolve_files(
@@ -70,13 +64,11 @@ def _expand(entry: Node) -> Iterator[FileSpec]:
 
 
 def _destination(text: str, to: Node) -> str:
-    path = _MERGED_INTO_USR.sub("/usr/", posixpath.normpath("/" + text.lstrip("/")))
+    path = posixpath.normpath("/" + text.lstrip("/"))
     for refused, why in _REFUSED.items():
         if PurePosixPath(path).is_relative_to(refused):
             raise to.error(f"cannot write {path}: {refused} {why}", "Choose another path.")
-    if _FOLDERS.fullmatch(path):
-        raise to.error(f"{path} is a folder on the node", "End `to` with a slash, or a file name.")
-    if not path.isprintable() or "/.wh." in path:
+    if path == "/" or not path.isprintable() or "/.wh." in path:
         raise to.error(f"an image cannot hold a file named {path!r}")
     return path
 

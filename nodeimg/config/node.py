@@ -10,6 +10,7 @@ from typing import Any
 
 from nodeimg.errors import InvalidInput, Location, NodeimgError, Problem
 from nodeimg.kube.yamlio import Document
+from nodeimg.sources.disk import unreadable
 from nodeimg.variables import as_text, substitute
 
 
@@ -84,6 +85,8 @@ class Findings:
             yield
         except NodeimgError as error:
             self.add(error, node.at if node else None)
+        except OSError as error:
+            self.add(unreadable(error), node.at if node else None)
 
     def raise_any(self) -> None:
         if self.problems:

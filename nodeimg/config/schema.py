@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from nodeimg.cache import Cache
 from nodeimg.config.node import Findings, Node
 from nodeimg.errors import InvalidInput, Problem
+from nodeimg.net import redact
 from nodeimg.variables import as_text
 
 if TYPE_CHECKING:
@@ -88,9 +89,9 @@ def _errors(value: Any, pointer: str) -> list[ValidationError]:
 
 
 def _awaits_variable(error: ValidationError) -> bool:
-    """The value is checked once it is filled. Whole lists and entries cannot be variables."""
+    """The value is checked once it is filled. What is merged before that cannot be a variable."""
     path = list(error.absolute_path)
-    fillable = path == ["kubernetes"] or (len(path) > 2 and "vars" not in path)
+    fillable = path == ["kubernetes"] or (len(path) > 2 and path[2:] not in (["vars"], ["patches"]))
     is_value = isinstance(error.instance, str) and "propertyNames" not in error.schema_path
     return fillable and is_value and "${vars." in str(error.instance)
 
@@ -102,9 +103,10 @@ def _explain(error: ValidationError, root: Node) -> Iterator[Problem]:
         known = list(rule["properties"])
         for key in node.value:
             if key not in known:
-                instead = _instead_of(key, known, node)
-                label = key if "://" not in key else "a URL"
-                yield Problem(f"unknown key `{label}`", node[key].at, instead, field=_field(node))
+                instead = _instead_of(redact(key), known, node)
+                yield Problem(
+                    f"unknown key `{redact(key)}`", node[key].at, instead, field=_field(node)
+                )
     elif error.validator == "required":
         for key in rule["required"]:
             if key not in node.value:
@@ -132,7 +134,7 @@ def _wrong_value(error: ValidationError, rule: Any) -> tuple[str, str | None]:
         return "is empty", rule.get("description")
     if error.validator == "maxProperties":
         return "holds several inline manifests", "Start each with `- `."
-    return "is not in the expected form", like
+    return "is not in the expected form", like or rule.get("description")
 
 
 def _retype(error: ValidationError, types: Sequence[str]) -> str | None:

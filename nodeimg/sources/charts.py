@@ -45,7 +45,7 @@ def find_chart(source: HelmSource, pins: Pins, ctx: Context) -> Chart:
         raise NodeimgError(problem.message, f"{problem.remedy} {remedy}")
     if path.is_dir() and not (path / "Chart.yaml").is_file():
         raise NodeimgError(f"{disk.shown(path)} is no chart: it has no Chart.yaml")
-    location = disk.recorded(path, source.folder)
+    location = disk.recorded(source.chart, source.folder)
     return _described(path.absolute(), location, disk.tree_digest(path), source)
 
 

@@ -47,7 +47,12 @@ def read_file(path: Path, named_at: Location | None) -> bytes:
     except (FileNotFoundError, ValueError):
         raise missing(path, named_at) from None
     except OSError as error:
-        raise NodeimgError(f"cannot read {shown(path)}: {error.strerror}", at=named_at) from None
+        raise unreadable(error, named_at) from None
+
+
+def unreadable(error: OSError, named_at: Location | None = None) -> NodeimgError:
+    what = shown(Path(error.filename)) if error.filename else "a file"
+    return NodeimgError(f"cannot read {what}: {error.strerror}", at=named_at)
 
 
 def missing(path: Path, named_at: Location | None) -> NodeimgError:
@@ -56,10 +61,10 @@ def missing(path: Path, named_at: Location | None) -> NodeimgError:
     if os.path.islink(path):
         return NodeimgError(f"{shown(path)} is a link to nothing", at=named_at)
     siblings = os.listdir(path.parent) if os.path.isdir(path.parent) else []
-    if close := get_close_matches(path.name, siblings, n=1, cutoff=0.8):
-        remedy = f"Did you mean {shown(path.with_name(close[0]))}?"
-    elif "\\" in str(path):
+    if "\\" in str(path):
         remedy = "Separate folders with /, not \\."
+    elif close := get_close_matches(path.name, siblings, n=1, cutoff=0.8):
+        remedy = f"Did you mean {shown(path.with_name(close[0]))}?"
     elif "~" in path.parts or "$" in str(path):
         remedy = "A path can hold ${vars.NAME}, but neither ~ nor an environment variable."
     else:
@@ -91,9 +96,9 @@ def tree_digest(path: Path) -> str:
     return f"sha256:{digest.hexdigest()}"
 
 
-def recorded(path: Path, folder: Path) -> str:
-    """The path as the image's record gives it, which tells nothing of the machine."""
-    whole, base = Path(os.path.abspath(path)), Path(os.path.abspath(folder))
-    if whole.is_relative_to(base) or ".." in path.parts[len(folder.parts) :]:
-        return Path(os.path.relpath(whole, base)).as_posix()
-    return whole.name
+def recorded(written: str, folder: Path) -> str:
+    """A path as the image's record gives it, which tells nothing of this machine."""
+    path = Path(os.path.normpath(written))
+    if path.is_relative_to(base := os.path.abspath(folder)):
+        return str(path.relative_to(base))
+    return path.name if path.is_absolute() else str(path)

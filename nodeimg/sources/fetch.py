@@ -18,6 +18,7 @@ from nodeimg.config.model import (
 )
 from nodeimg.context import Context
 from nodeimg.errors import InvalidInput, NodeimgError
+from nodeimg.sources.disk import unreadable
 from nodeimg.sources.model import Fetched, Manifest, Origin
 from nodeimg.sources.paths import fetch_path, kustomization_in
 from nodeimg.sources.pins import Pins
@@ -43,7 +44,7 @@ def fetch_addon(
             error.problems = tuple(replace(p, at=p.at or source.at) for p in error.problems)
             return error
         except OSError as error:
-            return NodeimgError(f"cannot read {error.filename}: {error.strerror}", at=source.at)
+            return unreadable(error, source.at)
 
     if sum(isinstance(source, UrlSource) for source in spec.sources) > 1:
         with ThreadPoolExecutor(_AT_ONCE) as pool:

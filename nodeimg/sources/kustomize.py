@@ -36,7 +36,7 @@ def fetch_kustomization(source: KustomizeSource, pins: Pins, ctx: Context) -> Fe
         tree.add(gather(folder, Path("/")), "", ())
         common, root = tree.cut_to_common_folder(folder)
         name, top = disk.shown(folder), disk.shown(common)
-        location = disk.recorded(folder, source.folder)
+        location = disk.recorded(source.target, source.folder)
         origins = [Origin("kustomize", location, None, tree.digest()), *tree.origins]
 
     def build() -> bytes:

@@ -35,7 +35,7 @@ def fetch_path(source: PathSource) -> Fetched:
     for manifest in manifests:
         digest.update(manifest.data)
     origin = Origin(
-        "path", disk.recorded(path, source.folder), None, f"sha256:{digest.hexdigest()}"
+        "path", disk.recorded(source.pattern, source.folder), None, f"sha256:{digest.hexdigest()}"
     )
     return Fetched(manifests, (origin,))
 

@@ -14,11 +14,10 @@ from nodeimg.context import Context
 from nodeimg.errors import Location, NodeimgError
 from nodeimg.kube import limits
 from nodeimg.net import redact
-from nodeimg.sources.model import Fetched, Manifest, Origin
+from nodeimg.sources.model import WEB_PAGE, Fetched, Manifest, Origin
 from nodeimg.sources.pins import Pins
 
 _ENVIRONMENT = re.compile(r"\$\$(?=\{)|\$\{(?:env\.)?(\w+)\}|(?<!\S)\$([A-Za-z_]\w*)", re.ASCII)
-_WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype|html|head|body|\?xml|!--)", re.IGNORECASE)
 
 
 def fetch_url(source: UrlSource, pins: Pins, ctx: Context) -> Fetched:
@@ -62,7 +61,7 @@ def _download(source: UrlSource, ctx: Context) -> bytes:
     headers = _with_environment(source.headers)
     with ctx.progress.task(f"Downloading {shown}"):
         data = ctx.http.get(source.url, headers, limit=limits.MAX_SOURCE_BYTES).body
-    if _WEB_PAGE.match(data):
+    if WEB_PAGE.match(data):
         raise NodeimgError(f"{shown} serves a web page, not YAML", _instead_of_page(shown))
     if not data.strip():
         raise NodeimgError(f"{shown} serves an empty file")
