@@ -136,6 +136,8 @@ runs:
           if [[ $line ]]; then options+=("--set=$line"); fi
         done <<< "$SET"
         nodeimg build "${options[@]}"
+        # Each saved cache starts from an older one, and would otherwise only grow.
+        nodeimg cache prune --older-than=7d
 
     - name: Save the cache
       if: steps.cache.outcome == 'success' && steps.cache.outputs.cache-hit != 'true'

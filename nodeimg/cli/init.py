@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from nodeimg.cli.catalog import complete_name
+from nodeimg.cli.options import set_option
 from nodeimg.cli.output import json_option, print_json, say
 from nodeimg.errors import NodeimgError
 from nodeimg.resources import PACKAGE
@@ -32,10 +33,16 @@ IMAGE = "my-node"
     help="The file to write; the others go beside it.",
 )
 @click.option("--kind-config", is_flag=True, help="Also write a kind.yaml that suits the addons.")
+@set_option
 @click.option("--schema", is_flag=True, help="Only print the JSON Schema of addons.yaml.")
 @json_option
 def command(
-    names: tuple[str, ...], addons: Path, kind_config: bool, schema: bool, as_json: bool
+    names: tuple[str, ...],
+    addons: Path,
+    kind_config: bool,
+    sets: Sequence[str],
+    schema: bool,
+    as_json: bool,
 ) -> None:
     """Write a starter addons.yaml.
 
@@ -52,7 +59,7 @@ def command(
         _refuse_existing(kind, "Move it away to get a new one.")
     keeps_addons = kind_config and not names and addons.exists()
     written = [] if keeps_addons else _write_addons(addons, names)
-    specs = _read_addons(addons)
+    specs = _read_addons(addons, sets)
     if kind_config:
         from nodeimg.config.starter import kind_yaml
 
@@ -75,11 +82,11 @@ def _write_addons(path: Path, names: Sequence[str]) -> list[Path]:
     return written
 
 
-def _read_addons(path: Path) -> Sequence[AddonSpec]:
+def _read_addons(path: Path, sets: Sequence[str]) -> Sequence[AddonSpec]:
     from nodeimg.config.load import load_config
     from nodeimg.progress import Progress
 
-    return load_config(str(path), progress=Progress()).addons
+    return load_config(str(path), sets=sets, progress=Progress()).addons
 
 
 def _next_steps(addons: Path, kind: Path, specs: Sequence[AddonSpec]) -> list[str]:

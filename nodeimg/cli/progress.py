@@ -81,11 +81,14 @@ class _Lines(Progress):
         finally:
             with self._lock:
                 self._tasks.remove(task)
-        if task.seconds >= QUIET_SECONDS:
+        if self._leaves_a_line(task):
             self._print(f"{paint('done', 'green')} {task}")
 
     def close(self) -> None:
         self._closed.set()
+
+    def _leaves_a_line(self, task: _Task) -> bool:
+        return task.seconds >= QUIET_SECONDS
 
     def _keep_time(self) -> None:
         while not self._closed.wait(self.interval):
@@ -117,6 +120,10 @@ class _Bars(_Lines):
             super().close()
             self._clear()
 
+    def _leaves_a_line(self, task: _Task) -> bool:
+        """A line for each transfer would push notes and warnings off the screen."""
+        return task.total is None and super()._leaves_a_line(task)
+
     def _show(self, tasks: list[_Task]) -> None:
         if not tasks:
             self._clear()
@@ -128,7 +135,7 @@ class _Bars(_Lines):
             console = Console(stderr=True)
             self._live = Live(console=console, auto_refresh=False, transient=True)
             self._live.start()
-        self._live.update(_draw(tasks), refresh=True)
+        self._live.update(_draw(tasks, self._live.console.width), refresh=True)
 
     def _write(self, line: str) -> None:
         self._clear()
@@ -140,25 +147,39 @@ class _Bars(_Lines):
             self._live = None
 
 
-def _draw(tasks: list[_Task]) -> RenderableType:
+def _draw(tasks: list[_Task], columns: int) -> RenderableType:
     from rich.progress_bar import ProgressBar
     from rich.table import Column, Table
     from rich.text import Text
 
+    bar, amount, seconds, gaps = 12, 18, 5, 3
+    # The ^C that a terminal echoes must fit on the last line, or the bars are not all erased.
+    title = min(max(columns - bar - amount - seconds - gaps - len("^C "), 10), 80)
     table = Table.grid(
-        Column(no_wrap=True, overflow="ellipsis", ratio=1),
-        Column(width=16),
-        Column(no_wrap=True, justify="right", width=18),
-        Column(no_wrap=True, justify="right", width=5),
+        Column(no_wrap=True, width=title),
+        Column(width=bar),
+        Column(no_wrap=True, justify="right", width=amount),
+        Column(no_wrap=True, justify="right", width=seconds),
         padding=(0, 1),
-        expand=True,
     )
     for task in tasks[:MAX_BARS]:
-        bar = ProgressBar(task.total or None, task.done, width=16)
-        table.add_row(Text(task.title), bar, task.amount, f"{task.seconds:.0f} s")
+        table.add_row(
+            Text(_shorten(task.title, title)),
+            ProgressBar(task.total or None, task.done, width=bar),
+            task.amount,
+            f"{task.seconds:.0f} s",
+        )
     if len(tasks) > MAX_BARS:
         table.add_row(f"and {len(tasks) - MAX_BARS} more")
     return table
+
+
+def _shorten(title: str, width: int) -> str:
+    """Keeps the first word and the end, which tell one image or URL from another."""
+    if len(title) <= width:
+        return title
+    start = title.partition(" ")[0][: width // 2] + " …"
+    return start + title[len(start) - width :]
 
 
 def is_watched() -> bool:

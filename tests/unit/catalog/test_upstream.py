@@ -26,7 +26,9 @@ def build(corpus, tools, tmp_path_factory):
 
     def place(name):
         source = catalog.entry(name, None, None).addon["manifests"][0]
-        path = folder / (source["url"] if "url" in source else source).removeprefix("https://")
+        path = folder / (source if isinstance(source, str) else source["url"]).removeprefix(
+            "https://"
+        )
         path.parent.mkdir(parents=True)
         return path
 

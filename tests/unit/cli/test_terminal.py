@@ -63,6 +63,7 @@ def test_a_terminal_gets_bars_and_its_cursor_back():
     screen = on_terminal(WORK)
     assert "1.0 MB of 2.0 MB" in screen
     assert r"Downloading [bold]a\x1b[2J" in screen
+    assert "done" not in screen
     assert "\x1b[2J" not in screen
     assert "\x1b[33m" in screen
     assert screen.rindex("\x1b[?25h") > screen.rindex("\x1b[?25l")

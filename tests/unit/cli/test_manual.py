@@ -1,0 +1,31 @@
+"""docs/commands.md against the commands themselves."""
+
+import re
+from importlib import import_module
+from pathlib import Path
+
+import click
+import pytest
+
+from nodeimg.cli.main import COMMANDS
+from nodeimg.errors import ExitCode
+
+MANUAL = (Path(__file__).parents[3] / "docs" / "commands.md").read_text()
+SECTIONS = dict(re.findall(r"(?ms)^## ([^\n]*)\n(.*?)(?=^## |\Z)", MANUAL))
+
+
+def options_of(command):
+    own = {name for p in command.params if isinstance(p, click.Option) for name in p.opts}
+    return own.union(*map(options_of, getattr(command, "commands", {}).values()))
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_option_is_described(name):
+    shared = SECTIONS["Shared options"] if f"`{name}`" in SECTIONS["Shared options"] else ""
+    described = set(re.findall(r"`(--?[a-z][a-z-]*)", SECTIONS[name] + shared))
+    assert options_of(import_module(f"nodeimg.cli.{name}").command) - {"--json"} <= described
+
+
+def test_each_exit_code_is_described():
+    described = re.findall(r"(?m)^\| (\d+) ", SECTIONS["Exit codes"])
+    assert list(map(int, described)) == [0, *ExitCode]
