@@ -23,6 +23,9 @@ def parse_sets(sets: Sequence[str]) -> dict[str, str]:
     for name, equals, _ in pairs:
         if not equals or not PLACEHOLDER.fullmatch(f"${{vars.{name}}}") or "" in name.split("."):
             raise NodeimgError("--set takes NAME=VALUE", code=ExitCode.USAGE)
+    for name, _, value in pairs:
+        if value != value.encode(errors="replace").decode():
+            raise NodeimgError(f"the value of --set {name} is not UTF-8", code=ExitCode.USAGE)
     return {name: value for name, _, value in pairs}
 
 
