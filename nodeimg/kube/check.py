@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import orjson
 
 from nodeimg.errors import Problem
+from nodeimg.kube import limits
 from nodeimg.kube.api import Api, Kind
 from nodeimg.kube.custom import schemas_along, with_defaults
 from nodeimg.kube.fields import FieldPath, Finding, dig
@@ -15,7 +16,6 @@ from nodeimg.kube.schema import PRESERVES, Checker
 from nodeimg.kube.sourced import Sourced
 from nodeimg.kube.unserved import explain_unserved
 
-_LARGEST_REQUEST = 3 * 1024 * 1024
 _CHECKS_STATEFUL_PODS = 34
 # Marks the parts of a CRD that the server decodes without a schema.
 _LOOSE = "x-loosely-read"
@@ -33,12 +33,7 @@ _ALREADY_THERE = {
 
 
 def check_object(obj: Sourced, api: Api) -> Iterator[Problem]:
-    try:
-        size = len(orjson.dumps(obj.body))
-    except orjson.JSONEncodeError:
-        yield obj.problem(Finding((), "holds text that is not UTF-8", "Check the variables."))
-        return
-    if size > _LARGEST_REQUEST:
+    if len(orjson.dumps(obj.body)) > limits.MAX_OBJECT_BYTES:
         remedy = "Split it, or put the data in an image or under `files`."
         yield obj.problem(Finding((), "is larger than the 3 MiB that the API server takes", remedy))
     kind = api.kind_of(obj)

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 FieldPath = tuple[str | int, ...]
 
-NO_BREAK_SPACES = "Indent with plain spaces: these are no-break spaces, as from a web page."
+NO_BREAK_SPACES = "Replace the no-break spaces here, as from a web page, by plain ones."
 
 _SIMPLE_KEY = re.compile(r"[\w$-]+")
 

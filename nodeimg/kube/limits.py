@@ -5,6 +5,8 @@ from nodeimg.errors import Location, NodeimgError
 MAX_SOURCE_BYTES = 64 * 1024 * 1024
 MAX_DEPTH = 200
 MAX_OBJECTS = 20_000
+# The API server takes no larger request.
+MAX_OBJECT_BYTES = 3 * 1024 * 1024
 
 
 def too_large(at: Location) -> NodeimgError:

@@ -7,6 +7,8 @@ from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
+import orjson
+
 from nodeimg.config.model import AddonSpec, Patch
 from nodeimg.errors import NodeimgError, Problem
 from nodeimg.kube import limits
@@ -181,9 +183,15 @@ def _apply_operations(obj: Sourced, operations: list[Any], patch: Patch) -> Any:
         except (jsonpatch.JsonPatchException, jsonpointer.JsonPointerException, TypeError):
             remedy = "Start the path with /, write a / in a key as ~1, and add a missing parent."
             raise _failure(obj, patch, f"{label} names a path that is not there", remedy) from None
+        if operation["op"] == "copy" and _is_past_limits(body):
+            raise _failure(obj, patch, f"{label} makes it too large or too deeply nested")
     if dig(body, "metadata", "annotations") == {}:
         del body["metadata"]["annotations"]
     return body
+
+
+def _is_past_limits(body: Any) -> bool:
+    return nests_too_deep(body) or len(orjson.dumps(body)) > limits.MAX_OBJECT_BYTES
 
 
 def _failure(obj: Sourced, patch: Patch, cause: str, remedy: str | None = None) -> NodeimgError:

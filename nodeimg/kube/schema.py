@@ -59,7 +59,8 @@ class Checker:
             self._check_rules(value, schema, path)
 
     def _check_rules(self, value: Any, schema: Json, path: FieldPath) -> None:
-        self.findings += check_value(value, schema, path)
+        if self.custom or "format" in schema:
+            self.findings += check_value(value, schema, path)
         if self.custom:
             self.findings += self._check_alternatives(value, schema, path)
             if schema.get(_EMBEDDED):

@@ -153,18 +153,21 @@ def _syntax_error(error: yaml.MarkedYAMLError, data: bytes, at: Location) -> Nod
     message = f"is not valid YAML: {error.problem}"
     if error.context_mark and error.context_mark.line != index:
         message += f" ({error.context} that starts on line {first + error.context_mark.line})"
-    lines = [b"", *data.split(b"\n", index + 1)[: index + 1]]
-    if index > 1 and any(line.startswith(BOM_UTF8) for line in lines[-2:]):
-        remedy = "Remove the byte order mark that joining two files left in the middle."
-        return NodeimgError(message, remedy, at=where)
-    return NodeimgError(message, _syntax_remedy(lines[-1]), at=where)
+    lines = data.removeprefix(BOM_UTF8).split(b"\n", index + 1)[: index + 1]
+    return NodeimgError(message, _syntax_remedy(lines[-2:]), at=where)
 
 
-def _syntax_remedy(line: bytes) -> str:
+def _syntax_remedy(lines: list[bytes]) -> str:
+    """Gets the line at fault, after the one before it, where the cause often lies."""
+    line = lines[-1]
+    if any(text.startswith(BOM_UTF8) for text in lines):
+        return "Remove the byte order mark that joining two files left in the middle."
     if re.match(rb" *\t", line):
         return "Indent with spaces, not tabs."
-    if re.match(rb" *\xc2\xa0", line):
+    if any(b"\xc2\xa0" in text for text in lines):
         return NO_BREAK_SPACES
+    if line.startswith(b"```"):
+        return "Remove the ``` lines of Markdown around it."
     if line.startswith((b"<<<<<<<", b"=======", b">>>>>>>")):
         return "Resolve the merge conflict."
     if b"{{" in line:

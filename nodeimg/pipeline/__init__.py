@@ -12,7 +12,6 @@ from nodeimg.config.model import Config
 from nodeimg.context import Context
 from nodeimg.errors import ExitCode, InvalidInput
 from nodeimg.pipeline import memo
-from nodeimg.pipeline.assemble import assemble
 from nodeimg.pipeline.fetch import fetch_all
 from nodeimg.pipeline.files import check_files
 
@@ -24,6 +23,8 @@ def prepare(config: Config, ctx: Context) -> Bundle:
         key = memo.key("bundle", config.base.kubernetes, config.images, [i.key for i in inputs])
         bundle = memo.recall_bundle(ctx.cache, key)
         if bundle is None:
+            from nodeimg.pipeline.assemble import assemble
+
             with ctx.progress.task("Checking manifests"):
                 bundle = assemble(config, inputs)
             memo.remember_bundle(ctx.cache, key, bundle)

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+import orjson
+
 from nodeimg.bundle import AddonRecord, Bundle
+from nodeimg.cache import Cache
 from nodeimg.config.model import AddonSpec, Config
 from nodeimg.errors import Problem
 from nodeimg.kube import limits
@@ -13,6 +16,8 @@ from nodeimg.kube.api import Api, built_in
 from nodeimg.kube.check import check_object
 from nodeimg.kube.model import Addon, KubeObject
 from nodeimg.kube.secrets import check_secrets
+from nodeimg.kube.sourced import Sourced
+from nodeimg.pipeline import memo
 from nodeimg.pipeline.images import choose_images
 from nodeimg.pipeline.inputs import AddonInput
 from nodeimg.plan.build import check_plan, make_plan
@@ -64,10 +69,22 @@ def _with_sound_crds(api: Api, inputs: Sequence[AddonInput]) -> tuple[Api, list[
     problems: list[Problem] = []
     for found in inputs:
         for obj in filter(is_crd, found.contents.objects):
-            faults = list(check_object(settle(obj, found.spec, api), api))
+            faults = _check_crd(settle(obj, found.spec, api), api, found.cache)
             problems += faults
             (faulty if any(fault.severity == "error" for fault in faults) else sound).append(obj)
     return api.with_crds(sound).with_crds(faulty, schemas=False), problems
+
+
+def _check_crd(crd: Sourced, api: Api, cache: Cache) -> list[Problem]:
+    """Large CRDs are most of the work, and are seldom what an edit changed."""
+    if len(text := orjson.dumps(crd.body)) < memo.WORTH_CACHING:
+        return list(check_object(crd, api))
+    key = memo.key("faultless", api.minor, text)
+    if cache.recall(key):
+        return []
+    faults = list(check_object(crd, api))
+    cache.remember(key, not faults)
+    return faults
 
 
 def _check_objects(addons: ByAddon, api: Api) -> Iterator[Problem]:

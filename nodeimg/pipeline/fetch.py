@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from nodeimg.config.model import AddonSpec, Config, HelmSource
 from nodeimg.context import Context
 from nodeimg.errors import NodeimgError
-from nodeimg.kube.api import built_in, capabilities
 from nodeimg.pipeline.inputs import AddonInput
 from nodeimg.sources.fetch import fetch_addon
 
@@ -40,6 +39,8 @@ def _offer(chart: AddonSpec, config: Config, inputs: Mapping[str, AddonInput]) -
 
     One that adds a CRD only where it is missing must not see its own, nor a later addon's copy.
     """
+    from nodeimg.kube.api import built_in, capabilities
+
     offer = capabilities(built_in(config.base.kubernetes).kinds.items())
     own: frozenset[str] = frozenset()
     for found in filter(None, (inputs.get(spec.name) for spec in config.addons)):

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 from nodeimg.cache import Cache, Key
 from nodeimg.config.model import AddonSpec
 from nodeimg.errors import NodeimgError, Problem
 from nodeimg.kube import limits
-from nodeimg.kube.api import built_in, capabilities, custom_kinds
-from nodeimg.kube.manifests import Contents, read_manifest
-from nodeimg.kube.patches import apply_patches
 from nodeimg.pipeline import memo
 from nodeimg.sources.model import Fetched
+
+if TYPE_CHECKING:
+    from nodeimg.kube.manifests import Contents
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,10 @@ class AddonInput:
     @cached_property
     def contents(self) -> Contents:
         """The objects, with variables and patches applied."""
+        from nodeimg.kube.api import built_in
+        from nodeimg.kube.manifests import Contents, read_manifest
+        from nodeimg.kube.patches import apply_patches
+
         objects, problems = [], list(self._fetch_problems)
         try:
             for manifest in self.fetched.manifests:
@@ -58,6 +63,8 @@ class AddonInput:
         """The API versions that this addon's CRDs add."""
         name = (*self.key, "capabilities")
         if (found := self.cache.recall(name)) is None:
+            from nodeimg.kube.api import capabilities, custom_kinds
+
             found = sorted(capabilities(custom_kinds(self.contents.objects)))
             self.cache.remember(name, found)
         return frozenset(found)

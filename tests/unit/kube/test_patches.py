@@ -140,6 +140,7 @@ def test_a_renamed_object_still_answers_to_its_old_name(tools, check, tmp_path):
         (WEB, [{"op": "add", "path": "/spec/a/b", "value": 1}], "a path that is not there"),
         (WEB, [{"op": "remove", "path": f"{APP}/args/7"}], "a path that is not there"),
         (WEB, [{"op": "append", "path": "/spec"}], "not an RFC 6902 operation"),
+        (WEB, [{"op": "copy", "from": "/spec", "path": f"/spec/{n}"} for n in range(40)], "large"),
         (WEB, ["text"], "not an RFC 6902 operation"),
         (WEB, [{"op": "remove", "path": "/metadata/name"}], "metadata.name is required"),
         (None, containers({"image": "a"}), "containers[0] needs `name`"),

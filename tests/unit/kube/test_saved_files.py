@@ -81,6 +81,8 @@ def test_a_faulty_manifest_in_a_folder_is_never_skipped(project, text, cause):
         (CLEAN.replace("  name", "\xa0\xa0name"), "no-break spaces"),
         (CLEAN.replace("name: a", "name: 1"), "metadata.name: must be a string | Quote it."),
         (f"{CLEAN}---\n\ufeff{OTHER}", "byte order mark"),
+        (CLEAN.replace("apiVersion: ", "apiVersion:\xa0"), "no-break spaces"),
+        (f"```yaml\n{CLEAN}```\n", "Markdown"),
         (CLEAN + OTHER, "`---` is missing"),
     ],
 )

@@ -1,8 +1,7 @@
 import socket
 
-from nodeimg import pipeline
 from tests.support.cli import nodeimg
-from tests.support.validation import obj, pod, validate, write
+from tests.support.validation import crd, obj, pod, validate, write
 
 CONFIG = {"kubernetes": "1.34", "addons": ["app.yaml"]}
 
@@ -55,9 +54,23 @@ def test_an_unchanged_run_recalls_its_result_and_any_change_is_seen(check, monke
 
     first = check(manifest("a"), vars={"unused": 1})
     with monkeypatch.context() as patch:
-        patch.delattr(pipeline, "assemble")
+        patch.delattr("nodeimg.pipeline.assemble.assemble")
         assert check(manifest("a"), vars={"unused": 1}) == first
     assert check(manifest("a"), vars={"unused": 2}) == first
     assert check(manifest("b")).bundle.files != first.bundle.files
     assert check(manifest("a"), {"namespace": "x"}).warnings == [] != first.warnings
     assert check(manifest("a"), images=False).images == [] != first.images
+
+
+def test_a_large_crd_that_passed_is_checked_again_once_it_changes(check):
+    fields = {"description": "x" * 70_000}
+    assert check(crd(fields)).errors == []
+    for other in ("a", "b"):
+        faulty = crd({**fields, "type": "objet"})
+        assert "Did you mean object?" in check([faulty, obj(name=other)]).error
+
+
+def test_a_variable_that_is_not_utf_8_is_refused(tmp_path):
+    write(tmp_path, {"addons.yaml": CONFIG, "app.yaml": obj(data={"a": "${vars.a}"})})
+    code, result = validate("--set", "a=\udcff", cwd=tmp_path)
+    assert (code, result["problems"][0]["message"]) == (2, "the value of --set a is not UTF-8")
