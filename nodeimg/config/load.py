@@ -15,7 +15,7 @@ from nodeimg.config.node import Findings, Node
 from nodeimg.config.reading import read_chain
 from nodeimg.config.schema import fill_checked
 from nodeimg.config.vars import parse_sets, resolve_vars
-from nodeimg.errors import NodeimgError
+from nodeimg.errors import Location, NodeimgError
 from nodeimg.oci.reference import Reference
 from nodeimg.progress import Progress
 
@@ -33,6 +33,8 @@ def load_config(
     overrides = parse_sets(sets)
     findings = Findings()
     files = read_chain(path, findings)
+    for empty in (file.source for file in files if isinstance(file.source, Location)):
+        progress.warn(f"{empty} is empty")
     top_vars = [file.get("vars") for file in files]
     try:
         vars = resolve_vars(top_vars, overrides)

@@ -19,6 +19,7 @@ from nodeimg.sources.model import Fetched, Manifest, Origin
 from nodeimg.sources.overlay import Link, Overlay, gather
 from nodeimg.sources.pins import Pins
 from nodeimg.sources.remote import Remote, parse_remote
+from nodeimg.sources.swallowed import refuse_generated_secrets
 from nodeimg.sources.tools import ToolFailed, find_tool, run_tool
 from nodeimg.sources.urls import fetch_url
 
@@ -41,7 +42,10 @@ def fetch_kustomization(source: KustomizeSource, pins: Pins, ctx: Context) -> Fe
 
     def build() -> bytes:
         with ctx.progress.task(f"Building kustomization {name}"):
-            return _build(tree.files, root, top, ctx)
+            output = _build(tree.files, root, top, ctx)
+        if any(b"secretGenerator" in data for data in tree.files.values()):
+            refuse_generated_secrets(output, source.at)
+        return output
 
     blob = ctx.cache.memo(("kustomize", tree.digest(), root), lambda out: out.write(build()))
     manifest = Manifest(blob.path.read_bytes(), Location(f"{name} (built)"))

@@ -50,6 +50,12 @@ def gather(folder: Path, top: Path, label: str | None = None) -> Overlay:
     return Overlay(reader.files, tuple(reader.links))
 
 
+def _direct(text: str, target: Path, root: Path) -> str:
+    """The copy holds no link, and no folder that a path merely passes through."""
+    shortest = os.path.relpath(target, root)
+    return text if os.path.normpath(text) == shortest else shortest
+
+
 class _Reader:
     def __init__(self, top: Path, label: str | None) -> None:
         self._top, self._label = top, label
@@ -118,14 +124,15 @@ class _Reader:
         if key in _BASES and os.path.isdir(path):
             real = self._confined(path)
             self.enter(real, plugin_root)
-            return text if Path(os.path.normpath(path)) == real else os.path.relpath(real, root)
+            return _direct(text, real, root)
         if os.path.isfile(path):
             file = Path(os.path.normpath(path))
             if key in _BASES and plugin_root:
                 self._config(file, plugin_root)
             else:
                 self._copy(file)
-        elif key in _BASES:
+            return _direct(text, file, root)
+        if key in _BASES:
             raise NodeimgError(f"{self._shown(path)}, named by a kustomization, does not exist")
         return text
 

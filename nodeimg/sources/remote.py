@@ -9,7 +9,8 @@ from urllib.parse import parse_qs
 from nodeimg.net import redact
 
 _START = re.compile(
-    r"(?P<url>(?:https?|ssh)://[^/]+/|file:///)|(?P<scp>\w[\w.-]*@\w[\w.-]*[:/])|github\.com[:/]",
+    r"(?P<url>(?:https?|ssh)://[^/]+/|file:///)|"
+    r"(?P<scp>\w[\w.-]*@\w[\w.-]*:|git@\w[\w.-]*/)|github\.com[:/]",
     re.IGNORECASE,
 )
 _FORGE = re.compile(r"https://(github\.com|gitlab\.com|bitbucket\.org)/.*")

@@ -1,4 +1,4 @@
-"""Whether a chart passes `${cluster.*}` through whole, as it must for the node to fill it."""
+"""Placeholders are filled after helm and kustomize have run, so they must come through whole."""
 
 from __future__ import annotations
 
@@ -7,10 +7,13 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import count
 from typing import Any
 
-from nodeimg.errors import NodeimgError
+from nodeimg.errors import Location, NodeimgError
+from nodeimg.kube.yamlio import load_documents
+from nodeimg.variables import PLACEHOLDER
 
 _FACT = re.compile(r"(?<!\$)\$\{cluster\.(\w+)\}")
 _START = b"${cluster."
@@ -35,6 +38,21 @@ def refuse_swallowed(values: Any, output: bytes, render: Callable[[Any], bytes])
         raise NodeimgError(f"the chart drops or changes {lost[0]} in its values", _REMEDY)
     if _altered(output, set(uses)):
         raise NodeimgError(f"the chart changes {' or '.join(uses)} in one place", _REMEDY)
+
+
+def refuse_generated_secrets(output: bytes, at: Location) -> None:
+    """A kustomization's secretGenerator hides what it is given in base64."""
+    secrets = (d.value for d in load_documents(output, at) if d.value.get("kind") == "Secret")
+    for secret in secrets:
+        for encoded in (secret.get("data") or {}).values():
+            with suppress(ValueError):
+                found = PLACEHOLDER.search(base64.b64decode(str(encoded)).decode())
+                if found and not found["escape"]:
+                    raise NodeimgError(
+                        f"kustomize encodes {found[0]} in Secret {secret['metadata']['name']}, "
+                        "where it cannot be filled",
+                        "Write that Secret as a manifest with `stringData`.",
+                    )
 
 
 def _lost_when_numbered(values: str, render: Callable[[Any], bytes]) -> list[str]:

@@ -21,9 +21,9 @@ def stock(version):
         ("kubernetes: 1.30", {"tags": ["t:dev"]}, stock(NEWEST_130), "asks for Kubernetes 1.30"),
         ("kubernetes: v1.30.0", {}, stock("1.30.0"), "1.30.0"),
         ("kubernetes: 1.30.99", {}, "kindest/node:v1.30.99", "1.30.99"),
-        ("", {"tags": ["t", "o/n:ci-v1.30-x"]}, stock(NEWEST_130), "the tag o/n:ci-v1.30-x"),
-        ("", {"tags": ["t:1.30.0"]}, stock("1.30.0"), "the tag"),
-        ("", {"tags": ["10.1.30.1:5000/t", "t:v1.2.3", "t:21.30"]}, stock(NEWEST), "newest"),
+        ("{}", {"tags": ["t", "o/n:ci-v1.30-x"]}, stock(NEWEST_130), "the tag o/n:ci-v1.30-x"),
+        ("{}", {"tags": ["t:1.30.0"]}, stock("1.30.0"), "the tag"),
+        ("{}", {"tags": ["10.1.30.1:5000/t", "t:v1.2.3", "t:21.30"]}, stock(NEWEST), "newest"),
         ("base: kindest/node:v1.30", {}, stock(NEWEST_130), "addons.yaml:1"),
     ],
 )

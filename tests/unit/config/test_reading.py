@@ -80,6 +80,7 @@ def test_json_keeps_its_numbers_as_typed(work):
 @pytest.mark.parametrize("text", ["", "# nothing\n", "{}", "addons:\nvars:\nimages:\nfiles:\n"])
 def test_every_key_is_optional(work, text):
     assert work.load(text).addons == ()
+    assert work.progress.said == ([] if ":" in text or "{" in text else ["addons.yaml is empty"])
 
 
 def test_stdin_is_relative_to_the_working_folder(work, monkeypatch):
@@ -179,7 +180,7 @@ def test_no_value_in_any_place_gives_a_traceback(work):
     odd += [[], [[]], [None], {}, {"a": {}}, {"": ""}, "x" * 300, "https://[", "../.."]
     refused = 0
     for _ in range(300):
-        config = yaml.load(FULL, yaml.CSafeLoader) | {"kubernetes": "1.30"}
+        config = yaml.load(FULL.replace("1.30", "v1.30").replace("0644", "644"), yaml.CSafeLoader)
         config["vars"]["v"] = rng.choice(odd)
         parent, key = config, rng.choice([*config, "addons", "addons", "extends", "base"])
         while key in range(9) or key in parent:

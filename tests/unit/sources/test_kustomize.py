@@ -81,6 +81,9 @@ def test_a_linked_base_finds_its_own_neighbours(work):
     work.write("mine/kustomization.yaml", "resources: [link]\n")
     (work.path / "mine/link").symlink_to("../far/deploy/ci")
     assert names(work.objects("mine/")) == ["ci-far"]
+    work.write("far/base/kustomization.yaml", "resources: [../base/map.yaml]\n")
+    work.write("mine/kustomization.yaml", "resources: [../../work/far/base]\n")
+    assert names(work.objects("mine/")) == names(work.objects("far/base/")) == ["far"]
 
 
 @pytest.mark.parametrize(
@@ -93,6 +96,10 @@ def test_a_linked_base_finds_its_own_neighbours(work):
         ("resources: [", "ci/kustomization.yaml:"),
         ("resourcez: []", 'unknown field "resourcez"'),
         ("patches: [{path: gone.yaml}]", "gone.yaml"),
+        (
+            "secretGenerator: [{name: s, literals: ['a=${vars.a}']}]",
+            "encodes ${vars.a} in Secret s-",
+        ),
         ("helmCharts: [{name: x}]", "ci/kustomization.yaml:1: `helmCharts`"),
     ],
 )
