@@ -17,7 +17,7 @@ _BUFFER = 1 << 18
 _MEMBER = 1 << 20
 _MEMBERS_AHEAD = 8
 # On a small layer the better level costs little, and the manifests' is sent after every edit.
-_SMALL_LAYER = 32 << 20
+_SMALL_LAYER = 16 << 20
 
 
 def compression_of(path: Path) -> Literal["gzip", "zstd"] | None:

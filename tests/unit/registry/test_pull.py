@@ -1,0 +1,183 @@
+import json
+import os
+import shutil
+from dataclasses import replace
+
+import pytest
+
+from nodeimg.errors import NodeimgError
+from nodeimg.net import Http
+from nodeimg.oci.compress import open_layer
+from nodeimg.oci.model import Platform
+from nodeimg.oci.reference import Reference
+from nodeimg.oci.registry import Registries
+from tests.support.images import index_of, seeded_image, seeded_index, sha256
+from tests.support.proxy import answer, cut_download, proxy, redirect
+from tests.support.registry import docker_config
+from tests.support.tokens import IDENTITY_TOKEN, PASSWORD, USER
+
+AMD64 = Platform("amd64")
+
+
+def find(ctx, name, platform=AMD64):
+    registries, reference = Registries(ctx), Reference.parse(name)
+    return registries.image(replace(reference, digest=registries.resolve(reference)), platform)
+
+
+def pull(ctx, name, platform=AMD64):
+    image, registries = find(ctx, name, platform), Registries(ctx)
+    for layer, diff_id in zip(image.layers, image.diff_ids, strict=True):
+        with open_layer(registries.blob(image, layer)) as tar:
+            assert sha256(tar.read()) == diff_id
+    return image
+
+
+def configure(folder, **config):
+    (folder / "docker").mkdir(exist_ok=True)
+    (folder / "docker/config.json").write_text(json.dumps(config))
+
+
+@pytest.mark.parametrize("compression", ["gzip", "zstd", None])
+def test_takes_one_platform_byte_for_byte(plain, ctx, compression):
+    index = seeded_index(1, compression=compression)
+    image = pull(ctx, plain.push(f"app:{compression}", index), Platform("arm64"))
+    assert (image.index.data, image.manifest.data) == (index.data, index.children[2].data)
+
+
+def test_variants(plain, ctx):
+    def entry(arch, variant):
+        image = seeded_image(variant, arch=arch)
+        return replace(image, platform={**image.platform, "variant": variant})
+
+    images = [entry("amd64", "v3"), seeded_image(0), entry("arm64", "v8")]
+    name = plain.push("variants:1", index_of(images))
+    for wanted, made in zip(
+        (Platform("amd64", "v3"), AMD64, Platform("arm64")), images, strict=True
+    ):
+        assert find(ctx, name, wanted).manifest.data == made.data
+    with pytest.raises(NodeimgError, match="no image for linux/s390x; it has linux/amd64/v3, "):
+        find(ctx, name, Platform("s390x"))
+
+
+def test_offline_serves_what_was_pulled_and_nothing_else(front, ctx):
+    image = pull(ctx, f"{front.host}/web:1")
+    front.log.clear()
+    offline = replace(ctx, http=Http(offline=True))
+    assert pull(offline, f"{front.host}/web:1") == image
+    with pytest.raises(NodeimgError, match=r"db:1 is not in the cache, and --offline"):
+        pull(offline, f"{front.host}/db:1")
+    assert not front.log
+
+
+def test_a_later_run_resumes_a_download(front, ctx):
+    image = find(ctx, f"{front.host}/web:1")
+    front.inject("/blobs/", cut_download)
+    front.inject("/blobs/", answer(403))
+    with pytest.raises(NodeimgError, match="403"):
+        Registries(ctx).blob(image, image.layers[0])
+    Registries(ctx).blob(image, image.layers[0])
+    assert front.log[-1].headers["Range"] == f"bytes={image.layers[0].size // 2}-"
+
+
+def test_a_server_without_ranges_or_head(front, ctx):
+    def ignore_range(handler):
+        del handler.exchange.headers["Range"]
+        handler.reply(*handler.forward())
+
+    front.inject("^HEAD", answer(405))
+    image = find(ctx, f"{front.host}/web:1")
+    front.inject("/blobs/", cut_download)
+    front.inject("/blobs/", ignore_range)
+    assert (
+        sha256(Registries(ctx).blob(image, image.layers[0]).read_bytes()) == image.layers[0].digest
+    )
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        (b"<html>Sign in</html>", "does not answer as a registry"),
+        (b'{"schemaVersion": 1}', "schema 1"),
+        (b'{"schemaVersion": 2}', "is not a container image: it has no 'config'"),
+        (b'{"schemaVersion": 2, "manifests": 3}', "is not a container image"),
+        (b'{"schemaVersion": 2, "config": {"mediaType": "", "digest": "../x"}}', "not a SHA-256"),
+    ],
+)
+def test_what_is_no_image(front, ctx, body, message):
+    front.inject("/manifests/", answer(200, body=body), times=2)
+    with pytest.raises(NodeimgError, match=message):
+        find(ctx, f"{front.host}/web:1")
+
+
+def test_an_unknown_image_is_named(plain, ctx):
+    with pytest.raises(NodeimgError, match=r"cannot pull .*/web:typo: .*404.*manifest unknown"):
+        find(ctx, f"{plain.host}/web:typo")
+
+
+def test_anonymous_tokens_open_public_images_only(with_tokens, ctx):
+    pull(ctx, f"{with_tokens.host}/public/base:v1.34.0")
+    with pytest.raises(NodeimgError, match="docker login"):
+        pull(ctx, f"{with_tokens.host}/web:1")
+
+
+def test_an_identity_token(with_tokens, ctx, tmp_path):
+    configure(tmp_path, auths={with_tokens.host: {"auth": "", "identitytoken": IDENTITY_TOKEN}})
+    pull(ctx, f"{with_tokens.host}/web:1")
+
+
+def test_podmans_login(with_tokens, ctx, tmp_path, monkeypatch):
+    docker_config(tmp_path / "podman", with_tokens.host)
+    monkeypatch.setenv("REGISTRY_AUTH_FILE", str(tmp_path / "podman/config.json"))
+    pull(ctx, f"{with_tokens.host}/web:1")
+
+
+@pytest.mark.parametrize("key", ["credsStore", "credHelpers"])
+def test_a_credential_helper(with_tokens, ctx, tmp_path, monkeypatch, key):
+    helper, login = tmp_path / "docker-credential-test", {"Username": USER, "Secret": PASSWORD}
+    helper.write_text(f"#!/bin/sh\n[ $(cat) = {with_tokens.host} ] && echo '{json.dumps(login)}'")
+    helper.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    configure(tmp_path, **{key: "test" if key == "credsStore" else {with_tokens.host: "test"}})
+    pull(ctx, f"{with_tokens.host}/web:1")
+
+
+def test_a_missing_helper_does_not_stop_a_public_pull(with_tokens, ctx, tmp_path):
+    configure(tmp_path, credsStore="gone")
+    find(ctx, f"{with_tokens.host}/public/base:v1.34.0")
+    assert "docker-credential-gone" in ctx.progress.warnings[0]
+
+
+def test_a_private_authority_is_trusted_through_certs_d(with_password, ctx, tmp_path):
+    docker_config(tmp_path / "docker", with_password.host)
+    with pytest.raises(NodeimgError, match=r"(?s)certificate verify failed.*SSL_CERT_FILE"):
+        pull(ctx, f"{with_password.host}/web:1")
+    (certs := tmp_path / "docker/certs.d" / with_password.host).mkdir(parents=True)
+    shutil.copy(with_password.certificate, certs)
+    pull(ctx, f"{with_password.host}/web:1")
+
+
+def test_a_challenge_behind_a_redirect_gets_no_login(front, ctx, tmp_path):
+    docker_config(tmp_path / "docker", front.host)
+    with proxy() as other:
+        challenge = {"WWW-Authenticate": f'Bearer realm="http://{other.host}/token"'}
+        other.inject("", answer(401, challenge), times=9)
+        front.inject("/manifests/", redirect(other.host), times=9)
+        with pytest.raises(NodeimgError, match="401"):
+            find(ctx, f"{front.host}/web:1")
+    assert not other.seen("/token") and not any("Authorization" in e.headers for e in other.log)
+
+
+def test_plain_http_off_loopback_must_be_named(front, ctx, monkeypatch):
+    monkeypatch.setenv("HTTP_PROXY", front.host)
+    monkeypatch.setenv("HTTPS_PROXY", front.host)
+    with pytest.raises(NodeimgError, match=r"cannot connect to https://registry\.test:5000"):
+        find(ctx, "registry.test:5000/web:1")
+    assert not front.log
+    monkeypatch.setenv("NODEIMG_HTTP_REGISTRIES", "other.test, registry.test:5000")
+    pull(ctx, "registry.test:5000/web:1")
+
+
+def test_loopback_registries_bypass_the_proxy(plain, front, ctx, monkeypatch):
+    monkeypatch.setenv("HTTP_PROXY", front.host)
+    pull(ctx, f"{plain.host}/web:1")
+    assert not front.log
