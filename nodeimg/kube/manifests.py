@@ -16,12 +16,11 @@ from nodeimg.kube.fields import FieldPath, dig, spell, walk
 from nodeimg.kube.model import Json
 from nodeimg.kube.sourced import Sourced, identity_faults
 from nodeimg.kube.yamlio import Document, load_documents, nests_too_deep
-from nodeimg.sources.model import Manifest
+from nodeimg.sources.model import WEB_PAGE, Manifest
 from nodeimg.variables import substitute
 
 Parse = Callable[[bytes, Location], list[Document]]
 
-_WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype html|html|head|\?xml)", re.IGNORECASE)
 _INSTALL_HOOKS = ("pre-install", "post-install")
 _TOOL_FILES = {
     "kustomize.config.k8s.io": ("a kustomization", "Name its folder under `kustomize:`."),
@@ -38,7 +37,7 @@ class Contents:
 def read_manifest(
     manifest: Manifest, vars: Mapping[str, Any], parse: Parse = load_documents
 ) -> Contents:
-    if _WEB_PAGE.match(manifest.data):
+    if WEB_PAGE.match(manifest.data):
         remedy = "Use the address of the raw file. A server may also send a page to log in on."
         return Contents([], [Problem("is a web page, not YAML", manifest.at, remedy)])
     try:
