@@ -191,8 +191,8 @@ def _redirected(request: Request, location: str) -> Request:
 
 def _busy(url: str, stream: Stream) -> Transient:
     pause = retry_after(stream.headers.get("retry-after", ""))
-    return Transient(
-        f"{url}: the server answered {stream.status} {stream.reason}",
-        f"Try again in {pause:.0f} s." if pause else "Try again later.",
-        pause=pause,
-    )
+    remedy = f"Try again in {pause:.0f} s." if pause else "Try again later."
+    if stream.status == 429 and "/v2/" in url:
+        remedy += " Registries allow more requests after `docker login`."
+    message = f"{url}: the server answered {stream.status} {stream.reason}"
+    return Transient(message, remedy, pause=pause)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from urllib.parse import urlsplit
+from collections.abc import Mapping, Sequence
+from urllib.parse import urlencode, urlsplit
 
 
 def redact(url: str) -> str:
@@ -18,6 +19,11 @@ def origin(url: str) -> tuple[str, str | None, int | None]:
     """What two URLs must share for one to get the other's credentials."""
     parts = urlsplit(url)
     return parts.scheme, parts.hostname, parts.port or {"http": 80, "https": 443}.get(parts.scheme)
+
+
+def with_query(url: str, query: Mapping[str, str | Sequence[str]]) -> str:
+    """Adds to a URL's query, leaving what is there byte for byte."""
+    return f"{url}{'&' if '?' in url else '?'}{urlencode(query, doseq=True)}"
 
 
 def is_loopback(host: str) -> bool:

@@ -11,10 +11,11 @@ from nodeimg.context import Context
 from nodeimg.errors import NodeimgError
 from nodeimg.net import Transient, retrying
 from nodeimg.net.client import MAX_BODY
+from nodeimg.oci.auth import scope
 from nodeimg.oci.documents import DIGEST, MANIFEST_TYPES, read_image
 from nodeimg.oci.model import Descriptor, Image, Platform
 from nodeimg.oci.reference import Reference
-from nodeimg.oci.session import Session, scope
+from nodeimg.oci.session import Session
 
 ACCEPT_MANIFESTS = {"Accept": ", ".join(MANIFEST_TYPES)}
 

@@ -10,9 +10,11 @@ from pathlib import Path
 from nodeimg.errors import Unavailable
 from nodeimg.net import Reply, Transient, retrying
 from nodeimg.net.client import resolve_location
+from nodeimg.net.urls import with_query
+from nodeimg.oci.auth import Scopes, scope
 from nodeimg.oci.model import Descriptor, Document
 from nodeimg.oci.registry import ACCEPT_MANIFESTS
-from nodeimg.oci.session import Body, Scopes, Session, scope, with_query
+from nodeimg.oci.session import Body, Session
 from nodeimg.progress import Progress
 
 _CHUNK = 1 << 20

@@ -21,7 +21,6 @@ class TokenService(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self._certificate, self._key = certificate, key
         self.expired = 0
-        self.issued = 0
 
     @property
     def registry_settings(self):
@@ -67,7 +66,6 @@ class _Handler(BaseHTTPRequestHandler):
         service = self.server
         lifetime = -3600 if service.expired else 600
         service.expired = max(0, service.expired - 1)
-        service.issued += 1
         self.send_response(200 if allowed else 401)
         self.end_headers()
         if allowed:

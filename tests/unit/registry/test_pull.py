@@ -164,7 +164,18 @@ def test_a_challenge_behind_a_redirect_gets_no_login(front, ctx, tmp_path):
         front.inject("/manifests/", redirect(other.host), times=9)
         with pytest.raises(NodeimgError, match="401"):
             find(ctx, f"{front.host}/web:1")
-    assert not other.seen("/token") and not any("Authorization" in e.headers for e in other.log)
+    assert other.seen("/token") and not any("Authorization" in e.headers for e in other.log)
+
+
+def test_a_gateway_that_redirects_to_a_registry_with_tokens(with_tokens, ctx):
+    def forward(handler):
+        location = f"http://{with_tokens.host}{handler.path.replace('/vanity/', '/public/base/')}"
+        answer(307, {"Location": location})(handler)
+
+    with proxy() as gateway:
+        gateway.inject("/vanity/", forward, times=99)
+        pull(ctx, f"{gateway.host}/vanity:v1.34.0")
+    assert not any("Authorization" in exchange.headers for exchange in gateway.log)
 
 
 def test_plain_http_off_loopback_must_be_named(front, ctx, monkeypatch):
