@@ -12,7 +12,6 @@ import fcntl
 import hashlib
 import json
 import os
-import shutil
 import threading
 import time
 import weakref
@@ -22,6 +21,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from nodeimg.cache.space import Usage, empty, evict, measure, remove
 from nodeimg.errors import Unavailable
 
 # Only this folder is ever cleaned, whatever else lies in the one that the user names.
@@ -39,39 +39,8 @@ class Blob:
     path: Path
 
 
-@dataclass(frozen=True)
-class Usage:
-    files: int
-    bytes: int
-
-
 def digest_of(data: bytes) -> str:
     return f"sha256:{hashlib.sha256(data).hexdigest()}"
-
-
-@contextmanager
-def atomic_write(path: Path) -> Iterator[BinaryIO]:
-    """A file that replaces `path` when the block ends well, and otherwise leaves it as it was."""
-    target = path.resolve()
-    draft = target.with_name(f".{target.name[:64]}.{os.urandom(4).hex()}.tmp")
-    try:
-        if path.exists() and not path.is_file():
-            # A pipe or a device, such as /dev/null, must not be replaced.
-            with path.open("wb") as file:
-                yield file
-            return
-        with draft.open("xb") as file:
-            with suppress(FileNotFoundError):
-                shutil.copymode(target, draft)
-            yield file
-        draft.replace(target)
-    except OSError as error:
-        if error.filename in (None, str(draft)) and error.strerror:
-            raise Unavailable(f"cannot write {path}: {error.strerror}") from error
-        raise
-    finally:
-        with suppress(OSError):
-            draft.unlink()
 
 
 class BlobWriter:
@@ -214,12 +183,7 @@ class Cache:
             yield path
 
     def usage(self) -> Usage:
-        sizes = []
-        for folder in ("blobs", "partial"):
-            for path in self._store.glob(f"{folder}/*"):
-                with suppress(FileNotFoundError):
-                    sizes.append(path.stat().st_size)
-        return Usage(len(sizes), sum(sizes))
+        return measure(self._store)
 
     def prune(
         self, *, unused_for: float | None, max_bytes: int | None, waiting: Callable[[], None]
@@ -234,27 +198,11 @@ class Cache:
             fcntl.flock(in_use, fcntl.LOCK_EX)
         try:
             before = self.usage()
-            self._evict(0 if unused_for is None else time.time() - unused_for, max_bytes)
+            evict(self._store, 0 if unused_for is None else time.time() - unused_for, max_bytes)
             after = self.usage()
             return Usage(before.files - after.files, before.bytes - after.bytes)
         finally:
             fcntl.flock(in_use, fcntl.LOCK_SH)
-
-    def _evict(self, used_since: float, max_bytes: int | None) -> None:
-        for folder in ("partial", "locks", "tmp"):
-            _empty(self._store / folder)
-        used = {seal.name: seal.stat().st_mtime for seal in self._store.glob("seals/*")}
-        total = 0
-        for blob in sorted(self._store.glob("blobs/*"), key=lambda path: -used.get(path.name, 0)):
-            size, last_use = blob.stat().st_size, used.get(blob.name, 0)
-            if last_use < used_since or (max_bytes is not None and total + size > max_bytes):
-                blob.unlink()
-                self._path("seals", blob.name).unlink(missing_ok=True)
-            else:
-                total += size
-        for record in self._store.glob("records/*"):
-            if not total or record.stat().st_mtime < used_since:
-                record.unlink()
 
     def _path(self, folder: str, digest: str) -> Path:
         self._open()
@@ -275,7 +223,7 @@ class Cache:
                     raise self._unusable(error) from error
                 weakref.finalize(self, os.close, in_use)
                 if _try_exclusive(in_use):
-                    _empty(self._store / "tmp")
+                    empty(self._store / "tmp")
                 fcntl.flock(in_use, fcntl.LOCK_SH)
                 self._in_use = in_use
             return self._in_use
@@ -296,7 +244,7 @@ class Cache:
             with self._explained():
                 yield path
         finally:
-            _remove(path)
+            remove(path)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -336,15 +284,3 @@ def _try_exclusive(descriptor: int) -> bool:
     except BlockingIOError:
         return False
     return True
-
-
-def _empty(folder: Path) -> None:
-    for path in folder.iterdir():
-        _remove(path)
-
-
-def _remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path, ignore_errors=True)
-    else:
-        path.unlink(missing_ok=True)
