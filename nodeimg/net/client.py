@@ -130,7 +130,7 @@ class Http:
                 from nodeimg.net.transport import Transports
 
                 self._transports = Transports()
-        host = _host(request.url)
+        host = host_of(request.url)
         with self._transports.send(
             request.method,
             request.url,
@@ -151,13 +151,13 @@ def resolve_location(url: str, location: str) -> str:
     """The absolute form of a Location header that `url` sent."""
     try:
         target = urljoin(url, location)
-        _host(target)
+        host_of(target)
     except (ValueError, NodeimgError):
         raise Unavailable(f"{redact(url)} points on to something that is no http(s) URL") from None
     return target
 
 
-def _host(url: str) -> str:
+def host_of(url: str) -> str:
     try:
         scheme, host, _ = origin(url)
         if scheme in ("http", "https") and host and host.encode("idna"):

@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from nodeimg.errors import Unavailable
 from nodeimg.net import Http, Reply, Request, Stream, Transient, retrying
+from nodeimg.net.client import host_of
 from nodeimg.net.urls import is_loopback, origin
 from nodeimg.oci.auth import Authorizer, Scopes, login_remedy
 from nodeimg.oci.credentials import Login, docker_folder, find_login
@@ -104,11 +104,10 @@ class Session:
     def _find_root(self) -> str:
         host = "registry-1.docker.io" if self.registry == DOCKER_HUB else self.registry
         plain, secure = f"http://{host}/v2/", f"https://{host}/v2/"
+        local = is_loopback(host_of(secure))
         if self.registry in os.environ.get(_PLAIN_HTTP, "").replace(",", " ").split():
             return plain
-        if is_loopback(urlsplit(plain).hostname or ""):
-            return retrying(lambda: self._first_to_answer(plain, secure))
-        return secure
+        return retrying(lambda: self._first_to_answer(plain, secure)) if local else secure
 
     def _first_to_answer(self, plain: str, secure: str) -> str:
         """A TLS server answers plain HTTP with 400, or hangs up."""

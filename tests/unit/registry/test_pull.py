@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import ssl
 from dataclasses import replace
 
 import pytest
@@ -12,9 +13,9 @@ from nodeimg.oci.model import Platform
 from nodeimg.oci.reference import Reference
 from nodeimg.oci.registry import Registries
 from tests.support.images import index_of, seeded_image, seeded_index, sha256
-from tests.support.proxy import answer, cut_download, proxy, redirect
+from tests.support.proxy import Proxy, answer, cut_download, proxy, redirect
 from tests.support.registry import docker_config
-from tests.support.tokens import IDENTITY_TOKEN, PASSWORD, USER
+from tests.support.tokens import IDENTITY_TOKEN, PASSWORD, USER, serving
 
 AMD64 = Platform("amd64")
 
@@ -192,3 +193,23 @@ def test_loopback_registries_bypass_the_proxy(plain, front, ctx, monkeypatch):
     monkeypatch.setenv("HTTP_PROXY", front.host)
     pull(ctx, f"{plain.host}/web:1")
     assert not front.log
+
+
+def test_a_client_certificate(plain, with_password, ctx, tmp_path):
+    certificate, key = with_password.certificate, with_password.certificate.with_suffix(".key")
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=certificate)
+    tls.load_cert_chain(certificate, key)
+    tls.verify_mode = ssl.CERT_REQUIRED
+    server = Proxy(plain.host)
+    server.socket = tls.wrap_socket(server.socket, server_side=True)
+    (certs := tmp_path / "docker/certs.d" / server.host).mkdir(parents=True)
+    for name, source in {"ca.crt": certificate, "me.cert": certificate, "me.key": key}.items():
+        shutil.copy(source, certs / name)
+    with serving(server):
+        pull(ctx, f"{server.host}/web:1")
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1:99999", "[abc]:1"])
+def test_an_impossible_host(ctx, host):
+    with pytest.raises(NodeimgError, match="is not a valid"):
+        find(ctx, f"{host}/web:1")
