@@ -46,6 +46,11 @@ class Registries:
         self._ctx.cache.remember(key, digest)
         return digest
 
+    def serves(self, reference: Reference) -> bool:
+        """Whether the repository has the manifest now, whatever the cache holds."""
+        self._ctx.http.require_online(str(reference))
+        return self._head(reference) is not None
+
     def image(
         self, reference: Reference, platform: Platform, *, any_platform: bool = False
     ) -> Image:
@@ -87,7 +92,7 @@ class Registries:
         """Docker Hub counts a GET against its rate limit, but not a HEAD."""
         reply = self.session(reference.registry).fetch(
             "HEAD",
-            f"{reference.repository}/manifests/{reference.tag}",
+            f"{reference.repository}/manifests/{reference.digest or reference.tag}",
             (scope(reference.repository),),
             ACCEPT_MANIFESTS,
         )
