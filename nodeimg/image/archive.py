@@ -1,12 +1,12 @@
-"""Writing a node image as one tar: an OCI layout, with Docker's manifest.json beside it."""
+"""A node image as one tar: an OCI layout, with Docker's manifest.json beside it."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from json import dumps
 from pathlib import Path
-from tarfile import DIRTYPE, REGTYPE
-from typing import BinaryIO
+from tarfile import REGTYPE
 
 from nodeimg.cache import atomic_write
 from nodeimg.context import Context
@@ -32,37 +32,30 @@ def write_archive(
     with atomic_write(path) as archive:
         layers = pack(blueprints, blob, ctx, lambda layer: layer.file())
         documents = describe(blueprints, layers)
-        for folder in (b"blobs", b"blobs/sha256"):
-            archive.write(header(folder, Inode(DIRTYPE, 0o755)))
-        for name, data in _small_files(documents, layers[0], tags).items():
-            archive.write(_header(name, len(data)) + data + padding(len(data)))
-        distinct = {layer.descriptor.digest: layer for each in layers for layer in each}.values()
-        total = sum(layer.descriptor.size for layer in distinct)
+        files = layout(documents, layers[0], chain(*layers), tags)
+        total = sum(file.stat().st_size for file in files.values() if isinstance(file, Path))
         with ctx.progress.task(f"Writing {path}", total) as advance:
-            for layer in distinct:
-                _copy(layer, archive, advance)
-        archive.write(END)
+            archive.writelines(stream(files, advance))
     return documents.top.descriptor.digest
 
 
-def _small_files(
-    documents: Documents, layers: Sequence[Parcel], tags: Sequence[Reference]
-) -> dict[str, bytes]:
-    """manifest.json, which Docker's classic store reads, can give a tag to one platform only."""
-    entries = [
-        {
-            **descriptor_json(documents.top.descriptor),
-            "annotations": {
-                "io.containerd.image.name": str(tag),
-                "org.opencontainers.image.ref.name": tag.tag,
-            },
-        }
-        for tag in tags
-    ]
+def layout(
+    documents: Documents,
+    listed: Sequence[Parcel],
+    included: Iterable[Parcel],
+    tags: Sequence[Reference] = (),
+) -> dict[str, bytes | Path]:
+    """An archive's files, by name.
+
+    manifest.json, which Docker's classic store reads, can give a tag to one platform only: the
+    first, whose layers are `listed`.
+    """
+    top = descriptor_json(documents.top.descriptor)
+    entries = [{**top, "annotations": _names(tag)} for tag in tags] or [top]
     classic = {
         "Config": _name(documents.configs[0].descriptor),
-        "RepoTags": [str(tag) for tag in tags],
-        "Layers": [_name(layer.descriptor) for layer in layers],
+        "RepoTags": [str(tag) for tag in tags] or None,
+        "Layers": [_name(layer.descriptor) for layer in listed],
     }
     listings = {
         "oci-layout": {"imageLayoutVersion": "1.0.0"},
@@ -73,19 +66,28 @@ def _small_files(
     return {
         **{name: dumps(value).encode() for name, value in listings.items()},
         **{_name(document.descriptor): document.data for document in blobs},
+        **{_name(layer.descriptor): layer.file() for layer in included},
     }
 
 
-def _copy(layer: Parcel, archive: BinaryIO, advance: Callable[[int], None]) -> None:
-    archive.write(_header(_name(layer.descriptor), layer.descriptor.size))
-    with layer.file().open("rb") as file:
-        while chunk := file.read(_CHUNK):
-            advance(archive.write(chunk))
-    archive.write(padding(layer.descriptor.size))
+def stream(files: Mapping[str, bytes | Path], advance: Callable[[int], None]) -> Iterator[bytes]:
+    """A tar of `files`. `advance` counts what is read from disk."""
+    for name, content in files.items():
+        size = len(content) if isinstance(content, bytes) else content.stat().st_size
+        yield header(name.encode(), Inode(REGTYPE, 0o644, size=size))
+        if isinstance(content, bytes):
+            yield content
+        else:
+            with content.open("rb") as file:
+                while chunk := file.read(_CHUNK):
+                    yield chunk
+                    advance(len(chunk))
+        yield padding(size)
+    yield END
 
 
-def _header(name: str, size: int) -> bytes:
-    return header(name.encode(), Inode(REGTYPE, 0o644, size=size))
+def _names(tag: Reference) -> dict[str, str | None]:
+    return {"io.containerd.image.name": str(tag), "org.opencontainers.image.ref.name": tag.tag}
 
 
 def _name(blob: Descriptor) -> str:

@@ -40,7 +40,8 @@ def inspect_image(
     if not remote:
         with suppress(Unavailable):
             held = Engine().inspect(name)
-    if held and (not exact or held["Architecture"] == platform.architecture):
+    # Docker's containerd store has no details of an image whose pull skipped some blobs.
+    if held and held.get("Os") and (not exact or held["Architecture"] == platform.architecture):
         return _found(reference, "engine", held["Id"], held["Config"].get("Labels") or {})
     if _IMAGE_ID.fullmatch(name):
         raise Unavailable(f"the engine has no image with the ID {name}")
