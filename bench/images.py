@@ -81,7 +81,8 @@ def _file_sizes(rng: random.Random, total: int, count: int) -> list[int]:
 
 def _write_layer(path: Path, root: str, sizes: list[int], rng: random.Random) -> None:
     content = io.BufferedReader(_Content(rng), MIB)
-    with igzip.open(path, "wb") as packed, tarfile.open(fileobj=packed, mode="w") as tar:
+    compressor = igzip.open(path, "wb")  # type: ignore[no-untyped-call]
+    with compressor as packed, tarfile.open(fileobj=packed, mode="w") as tar:
         tar.addfile(_folder("opt"))
         tar.addfile(_folder(root))
         for number, size in enumerate(sizes):

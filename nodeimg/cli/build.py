@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from nodeimg.context import Context
     from nodeimg.image.build import Build
     from nodeimg.image.engine import Engine
+    from nodeimg.oci.model import Platform
     from nodeimg.oci.reference import Reference
 
 
@@ -90,8 +91,11 @@ def command(
         raise click.BadParameter("give a file in a folder that exists", param_hint="--output")
 
     engine = Engine()
-    default = engine.platform if in_engine else host_platform
-    request = Request(addons, sets, base, lambda: platforms or [default()], names)
+
+    def wanted() -> Sequence[Platform]:
+        return platforms or [engine.platform if in_engine else host_platform()]
+
+    request = Request(addons, sets, base, wanted, names)
     with show_progress() as progress:
         ctx = make_context(addons, progress, sets=sets, locked=locked, offline=offline)
         with start_build(request, ctx, engine) as build:
@@ -131,4 +135,4 @@ def _deliver(
         return digest
     from nodeimg.image.engine_build import build_in_engine
 
-    return build_in_engine(build.blueprints[0], build.targets[0], tags, engine, ctx)
+    return build_in_engine(build, tags, engine, ctx)

@@ -48,7 +48,7 @@ class Bases:
     def _look_up(self, reference: Reference, platform: Platform) -> FoundBase:
         pinned = reference.digest or str(reference) in self._ctx.lock.keys("bases")
         held = None if pinned else self._in_engine(reference)
-        if held and not self._was_pulled(reference, held, platform):
+        if held and not self._was_pulled(reference, held):
             return self._from_engine(reference, held, platform)
         reference = self.pin(reference)
         try:
@@ -62,20 +62,20 @@ class Bases:
             return FoundBase(image, replace(reference, digest=image.manifest.descriptor.digest))
         return self._from_engine(reference, held, platform)
 
-    def _was_pulled(self, reference: Reference, held: Json, platform: Platform) -> bool:
+    def _was_pulled(self, reference: Reference, held: Json) -> bool:
         """Only the registry can tell: the containerd store and podman give any image a digest."""
         listed = map(Reference.parse, held.get("RepoDigests") or ())
         copies = [copy for copy in listed if copy.name == reference.name]
         if copies and self._ctx.lock.locked and self._ctx.http.offline:
             return True  # It may have been, and then it needs a pin.
-        for copy in copies:
-            try:
-                self._registries.image(copy, platform, any_platform=True)
-                return True
-            except NodeimgError as error:
-                if copy is copies[-1]:
-                    self._explain(error)
-        return False
+        try:
+            return any(
+                copy.digest == self._registries.resolve(reference) or self._registries.serves(copy)
+                for copy in copies
+            )
+        except NodeimgError as error:
+            self._explain(error)
+            return False
 
     def _from_engine(self, reference: Reference, held: Json, platform: Platform) -> FoundBase:
         image = export(reference, held, platform, self._engine, self._ctx)

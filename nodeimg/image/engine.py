@@ -42,9 +42,18 @@ class Engine:
         api._set_auth_headers = lambda headers: None
         return api
 
+    @cached_property
     def platform(self) -> Platform:
         with _explained("report its version"):
             return Platform(self._api.version()["Arch"])
+
+    def builds_for(self, platform: Platform) -> bool:
+        """The containerd store does not unpack another platform's layers for its builder."""
+        if platform.architecture == self.platform.architecture:
+            return True
+        with _explained("describe itself"):
+            status = self._api.info().get("DriverStatus") or ()
+        return ["driver-type", "io.containerd.snapshotter.v1"] not in status
 
     def inspect(self, image: str) -> Json | None:
         """The engine's description of an image, by name or ID; None if it has no such image."""

@@ -6,23 +6,28 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from nodeimg.context import Context
+from nodeimg.errors import Unavailable
 from nodeimg.image import dockerfile
+from nodeimg.image.build import Build
 from nodeimg.image.engine import Engine, layers_of
-from nodeimg.image.model import Blueprint
-from nodeimg.image.resolve import Target
 from nodeimg.image.stage import load_stage, stream
 from nodeimg.oci.model import Image
 from nodeimg.oci.reference import Reference
 
 
-def build_in_engine(
-    blueprint: Blueprint, target: Target, tags: Sequence[Reference], engine: Engine, ctx: Context
-) -> str:
+def build_in_engine(build: Build, tags: Sequence[Reference], engine: Engine, ctx: Context) -> str:
     """Gives the image's ID. No tag moves before the image is complete."""
+    (blueprint,), (target,) = build.blueprints, build.targets
+    if not engine.builds_for(blueprint.base.platform):
+        raise Unavailable(
+            f"an engine with the containerd image store cannot build for {blueprint.base.platform}",
+            "Add --push, or -o FILE and then run `docker load -i FILE`.",
+        )
     start = target.base.engine_id or _pull_base(blueprint.base, engine, ctx)
     added = blueprint.layers
     if target.images:
-        start, added = load_stage(blueprint, added[:-1], engine, ctx.progress), added[-1:]
+        start = load_stage(replace(blueprint, layers=added[:-1]), build.blob, engine, ctx.progress)
+        added = added[-1:]
     layers = [layer.result() for layer in added]
     text = dockerfile.render(start, layers, blueprint.labels)
     with ctx.progress.task("Building in the engine") as advance:

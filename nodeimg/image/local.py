@@ -8,20 +8,21 @@ import posixpath
 import shutil
 import tarfile
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from nodeimg.cache import Blob, Cache
 from nodeimg.context import Context
 from nodeimg.errors import NodeimgError, Unavailable
-from nodeimg.image.engine import Engine, Json, layers_of
+from nodeimg.image.engine import Engine, Json
 from nodeimg.oci.compress import compression_of
 from nodeimg.oci.documents import (
     OCI_CONFIG,
     OCI_LAYER,
     OCI_MANIFEST,
     descriptor_json,
-    document,
     encode,
+    read_image,
 )
 from nodeimg.oci.model import Descriptor, Image, Platform
 from nodeimg.oci.reference import Reference
@@ -33,37 +34,53 @@ def export(
     reference: Reference, held: Json, platform: Platform, engine: Engine, ctx: Context
 ) -> Image:
     """The image that `held` describes. Its blobs go into the cache, once for each image ID."""
-    if (held["Os"], held["Architecture"]) != ("linux", platform.architecture):
-        raise NodeimgError(
-            f"the engine's {reference} is for {held['Os']}/{held['Architecture']}, not {platform}",
-            f"Build or pull it with --platform {platform}.",
-        )
-    key = ("exported", held["Id"], held["Architecture"])
-    with ctx.cache.locked(key):
-        blobs = [ctx.cache.get(digest) for digest in ctx.cache.recall(key) or ()]
-        kept = [blob for blob in blobs if blob]
-        if not kept or len(kept) < len(blobs):
+    cache, key = ctx.cache, ("exported", held["Id"])
+    with cache.locked(key):
+        top = cache.recall(key)
+        if not (image := top and _read(replace(reference, digest=top), platform, cache)):
             with ctx.progress.task(f"Exporting {reference} from the engine") as advance:
-                kept = _save(held, engine, ctx.cache, advance)
-            ctx.cache.remember(key, [blob.digest for blob in kept])
-    return _image(reference, platform, kept[0], kept[1:])
+                top = _save(held["Id"], engine, cache, advance)
+            cache.remember(key, top)
+            image = _read(replace(reference, digest=top), platform, cache)
+    if not image:
+        raise NodeimgError(
+            f"the engine does not hold all of {reference} for {platform}",
+            f"Remove it, and build or pull it again with --platform {platform}.",
+        )
+    return replace(image, reference=reference) if reference.digest else image
 
 
-def _save(held: Json, engine: Engine, cache: Cache, advance: Callable[[int], None]) -> list[Blob]:
-    """The config, then the layers. Every engine lists them in Docker's manifest.json."""
+def _read(reference: Reference, platform: Platform, cache: Cache) -> Image | None:
+    """None unless every part is in the cache."""
+
+    def content(digest: str) -> bytes:
+        if (data := cache.read(digest)) is None:
+            raise FileNotFoundError
+        return data
+
+    with suppress(FileNotFoundError):
+        image = read_image(reference, platform, content, lambda config: content(config.digest))
+        if all(cache.get(layer.digest) for layer in image.layers):
+            return image
+    return None
+
+
+def _save(image_id: str, engine: Engine, cache: Cache, advance: Callable[[int], None]) -> str:
+    """The digest of the image's index or manifest.
+
+    That is the ID in the containerd store. Elsewhere the ID is the config's digest, and the
+    manifest is made from the list that the archive has in Docker's format.
+    """
     try:
-        stream = io.BufferedReader(_Chunks(engine.save(held["Id"]), advance), _CHUNK)
-        files = _unpack(stream, cache)
-        for entry in json.loads(files["manifest.json"].path.read_bytes()):
-            config = files[entry["Config"]]
-            if _diff_ids(config.path.read_bytes()) == layers_of(held):
-                return [config, *(files[name] for name in entry["Layers"] or ())]
-        raise KeyError("the image")
+        files = _unpack(io.BufferedReader(_Chunks(engine.save(image_id), advance), _CHUNK), cache)
+        listed = files["manifest.json"].path.read_bytes() if "manifest.json" in files else b"[]"
+        for entry in json.loads(listed) or ():
+            if (config := files[entry["Config"]]).digest == image_id:
+                layers = [files[name] for name in entry["Layers"] or ()]
+                return cache.put(_manifest(config, layers)).digest
     except (tarfile.TarError, KeyError, ValueError) as error:
-        raise Unavailable(
-            f"the engine's export of {held['Id']} is incomplete: {error}",
-            "Build or pull that image again.",
-        ) from error
+        raise Unavailable(f"the engine's export of {image_id} is broken: {error}") from error
+    return image_id
 
 
 def _unpack(stream: io.BufferedReader[_Chunks], cache: Cache) -> dict[str, Blob]:
@@ -79,20 +96,14 @@ def _unpack(stream: io.BufferedReader[_Chunks], cache: Cache) -> dict[str, Blob]
     return files | {name: files[target] for name, target in links.items() if target in files}
 
 
-def _image(reference: Reference, platform: Platform, config: Blob, layers: list[Blob]) -> Image:
-    settings = document(OCI_CONFIG, config.path.read_bytes())
-    descriptors = tuple(_describe(layer) for layer in layers)
-    manifest = encode(
-        OCI_MANIFEST,
-        {
-            "schemaVersion": 2,
-            "mediaType": OCI_MANIFEST,
-            "config": descriptor_json(settings.descriptor),
-            "layers": [descriptor_json(layer) for layer in descriptors],
-        },
-    )
-    named = replace(reference, digest=reference.digest or manifest.descriptor.digest)
-    return Image(named, platform, None, manifest, settings, descriptors, _diff_ids(settings.data))
+def _manifest(config: Blob, layers: list[Blob]) -> bytes:
+    manifest = {
+        "schemaVersion": 2,
+        "mediaType": OCI_MANIFEST,
+        "config": descriptor_json(Descriptor(OCI_CONFIG, config.digest, config.size)),
+        "layers": [descriptor_json(_describe(layer)) for layer in layers],
+    }
+    return encode(OCI_MANIFEST, manifest).data
 
 
 def _describe(layer: Blob) -> Descriptor:
@@ -100,10 +111,6 @@ def _describe(layer: Blob) -> Descriptor:
     compression = compression_of(layer.path)
     media_type = f"{OCI_LAYER}+{compression}" if compression else OCI_LAYER
     return Descriptor(media_type, layer.digest, layer.size)
-
-
-def _diff_ids(config: bytes) -> tuple[str, ...]:
-    return tuple(json.loads(config)["rootfs"].get("diff_ids") or ())
 
 
 class _Chunks(io.RawIOBase):

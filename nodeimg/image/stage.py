@@ -9,49 +9,51 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
+from dataclasses import replace
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from tarfile import REGTYPE
 
 from nodeimg.image.engine import Engine, layers_of
-from nodeimg.image.model import Blueprint
-from nodeimg.image.record import RECORD_LABEL, timestamp
-from nodeimg.oci.documents import OCI_CONFIG, OCI_LAYER, OCI_MANIFEST, descriptor_json, encode
-from nodeimg.oci.model import Descriptor, Layer
+from nodeimg.image.manifests import describe
+from nodeimg.image.model import BlobSource, Blueprint
+from nodeimg.image.pack import Parcel
+from nodeimg.image.record import OCI_PREFIX, RECORD_LABEL, timestamp
+from nodeimg.oci.documents import OCI_CONFIG, OCI_LAYER, descriptor_json, encode
+from nodeimg.oci.model import Descriptor, Image, Layer
 from nodeimg.oci.tar import END, Inode, header, padding
 from nodeimg.progress import Progress
 
 # The finished image has this label anyway, so it inherits nothing from its stage.
-_BASE_LABEL = "org.opencontainers.image.base.digest"
+_BASE_LABEL = f"{OCI_PREFIX}base.digest"
 _CHUNK = 1 << 20
 
+_Chain = tuple[str, ...]
 
-def load_stage(
-    blueprint: Blueprint, pending: Sequence[Future[Layer]], engine: Engine, progress: Progress
-) -> str:
-    """The ID of an image of the base and `pending`, which are sent as soon as they are made."""
-    stages = _stages(blueprint, engine)
-    known = blueprint.base.diff_ids
-    layers: list[Layer] = []
-    loaded: list[str] = []
+
+def load_stage(blueprint: Blueprint, blob: BlobSource, engine: Engine, progress: Progress) -> str:
+    """The ID of an image of the blueprint's layers, which are sent as soon as they are made."""
+    base, labels = blueprint.base, {_BASE_LABEL: blueprint.labels[_BASE_LABEL]}
+    stage = replace(blueprint, base=_dated(base), labels=labels, created=0)
+    stages = _stages(labels[_BASE_LABEL], engine)
+    parcels = _base_parcels(base, blob)
+    total = len(parcels) + len(blueprint.layers)
+    stepping_stones = []
     try:
-        while len(layers) < len(pending):
-            layers.append(pending[len(layers)].result())
-            layers += [f.result() for f in takewhile(Future.done, pending[len(layers) :])]
-            chain = (*known, *(layer.diff_id for layer in layers))
-            held = max(len(known), *(_shared(chain, stage) for stage in (known, *stages)))
-            missing = layers[held - len(known) :]
-            if missing or (len(layers) == len(pending) and chain not in stages):
-                size = sum(layer.size for layer in missing)
+        for batch in _batches(blueprint.layers):
+            parcels += map(_parcel, batch)
+            chain = tuple(parcel.diff_id for parcel in parcels)
+            missing = parcels[max(_shared(chain, held) for held in (base.diff_ids, *stages)) :]
+            if missing or (len(chain) == total and chain not in stages):
+                size = sum(parcel.descriptor.size for parcel in missing)
                 with progress.task("Sending layers to the engine", size) as advance:
-                    stages[chain] = engine.load(
-                        stream(_archive(blueprint, layers, missing), advance)
-                    )
-                loaded.append(stages[chain])
-        loaded = [image for image in loaded if image != stages[chain]]
+                    stages[chain] = engine.load(stream(_archive(stage, parcels, missing), advance))
+                if len(chain) < total:
+                    stepping_stones.append(stages[chain])
         return stages[chain]
     finally:
-        for image in loaded:
+        for image in stepping_stones:
             engine.discard(image)
 
 
@@ -67,83 +69,76 @@ def stream(files: Mapping[str, bytes | Path], advance: Callable[[int], None]) ->
                 while chunk := file.read(_CHUNK):
                     yield chunk
                     advance(len(chunk))
-        if size % 512:
-            yield padding(size)
+        yield padding(size)
     yield END
 
 
-def _stages(blueprint: Blueprint, engine: Engine) -> dict[tuple[str, ...], str]:
+def _batches(pending: Sequence[Future[Layer]]) -> Iterator[list[Layer]]:
+    """Waits for the next layer, and gives it with those after it that are made too."""
+    while pending:
+        batch = [pending[0].result()]
+        batch += [layer.result() for layer in takewhile(Future.done, pending[1:])]
+        pending = pending[len(batch) :]
+        yield batch
+
+
+def _stages(base_digest: str, engine: Engine) -> dict[_Chain, str]:
     """The stages that earlier builds left on this base, by their layers.
 
     Finished images do not count: one that was pulled holds the same layers as other blobs, and the
     containerd store would take an archive without ours, and then fail to push the result.
     """
     stages = {}
-    for summary in engine.labelled(_BASE_LABEL, blueprint.labels[_BASE_LABEL]):
+    for summary in engine.labelled(_BASE_LABEL, base_digest):
         if RECORD_LABEL not in summary["Labels"] and (held := engine.inspect(summary["Id"])):
             stages[layers_of(held)] = held["Id"]
     return stages
 
 
-def _shared(chain: Sequence[str], other: Sequence[str]) -> int:
+def _shared(chain: _Chain, other: _Chain) -> int:
     """How many layers two images start with in common."""
     return sum(takewhile(bool, (a == b for a, b in zip(chain, other, strict=False))))
 
 
-def _archive(
-    blueprint: Blueprint, layers: Sequence[Layer], missing: Sequence[Layer]
-) -> dict[str, bytes | Path]:
-    """In Docker's format for the classic store, and in OCI's for the containerd store and podman."""
-    base = blueprint.base
+def _dated(base: Image) -> Image:
+    """podman takes an image with an undated step for nobody's parent, and never removes it."""
     settings = json.loads(base.config.data)
-    settings["rootfs"]["diff_ids"] = [*base.diff_ids, *(layer.diff_id for layer in layers)]
-    steps = [*settings.get("history", ()), *({"created_by": layer.name} for layer in layers)]
-    # podman takes an image with an undated step for nobody's parent, and never removes it.
+    steps = settings.get("history") or [{}] * len(base.layers)
     settings["history"] = [{"created": timestamp(0), **step} for step in steps]
-    section = settings["config"] = settings.get("config") or {}
-    section["Labels"] = {
-        **(section.get("Labels") or {}),
-        _BASE_LABEL: blueprint.labels[_BASE_LABEL],
-    }
-    config = encode(OCI_CONFIG, settings)
-    blobs = [
-        Descriptor(
-            OCI_LAYER
-            + (
-                "+gzip"
-                if d.media_type.endswith("gzip")
-                else "+zstd"
-                if d.media_type.endswith("zstd")
-                else ""
-            ),
-            d.digest,
-            d.size,
-        )
-        for d in base.layers
-    ]
-    blobs += [Descriptor(OCI_LAYER, layer.diff_id, layer.size) for layer in layers]
-    manifest = encode(
-        OCI_MANIFEST,
-        {
-            "schemaVersion": 2,
-            "mediaType": OCI_MANIFEST,
-            "config": descriptor_json(config.descriptor),
-            "layers": [descriptor_json(d) for d in blobs],
-        },
-    )
+    return replace(base, config=encode(OCI_CONFIG, settings))
+
+
+def _base_parcels(base: Image, blob: BlobSource) -> list[Parcel]:
+    """Under OCI's media types, as podman refuses Docker's in an OCI manifest."""
+    parcels = []
+    for layer, diff_id in zip(base.layers, base.diff_ids, strict=True):
+        suffix = "".join(f"+{kind}" for kind in ("gzip", "zstd") if layer.media_type.endswith(kind))
+        described = replace(layer, media_type=OCI_LAYER + suffix)
+        parcels.append(Parcel("base", described, diff_id, partial(blob, base, layer)))
+    return parcels
+
+
+def _parcel(layer: Layer) -> Parcel:
+    described = Descriptor(OCI_LAYER, layer.diff_id, layer.size)
+    return Parcel(layer.name, described, layer.diff_id, lambda: layer.path)
+
+
+def _archive(
+    stage: Blueprint, parcels: Sequence[Parcel], missing: Sequence[Parcel]
+) -> dict[str, bytes | Path]:
+    """In Docker's format for the classic store, and OCI's for the containerd store and podman."""
+    documents = describe([stage], [parcels])
+    config, manifest = documents.configs[0], documents.top
     index = {"schemaVersion": 2, "manifests": [descriptor_json(manifest.descriptor)]}
-    listing = {
-        "Config": _path(config.descriptor.digest),
-        "Layers": [_path(d.digest) for d in blobs],
-    }
+    listing = {"Config": _path(config.descriptor), "Layers": [_path(p.descriptor) for p in parcels]}
     return {
         "oci-layout": b'{"imageLayoutVersion":"1.0.0"}',
         "index.json": json.dumps(index).encode(),
         "manifest.json": json.dumps([listing]).encode(),
-        **{_path(d.descriptor.digest): d.data for d in (manifest, config)},
-        **{_path(layer.diff_id): layer.path for layer in missing},
+        **{_path(document.descriptor): document.data for document in (manifest, config)},
+        **{_path(parcel.descriptor): parcel.file() for parcel in missing},
     }
 
 
-def _path(digest: str) -> str:
-    return f"blobs/{digest.replace(':', '/')}"
+def _path(blob: Descriptor) -> str:
+    return f"blobs/{blob.digest.replace(':', '/')}"

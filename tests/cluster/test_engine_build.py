@@ -19,7 +19,7 @@ from nodeimg.image.engine import Engine
 from nodeimg.image.stage import stream
 from tests.lab.host import CACHE
 from tests.support.cli import run
-from tests.support.images import image_of, seeded_image
+from tests.support.images import image_of, seeded_image, seeded_index
 from tests.support.registry import Registry
 from tests.support.sample_images import AWKWARD_LAYER, BIND_SERVICE, NODE_LAYER, Project, pod
 
@@ -126,18 +126,11 @@ def test_the_engine_builds_what_is_pushed_and_rendered(project, registry, awkwar
     assert inspect(built)["Id"] == inspect(second)["Id"]
     project.run("build", "--push", "-t", pushed)
     docker("pull", pushed)
-    copies = [pushed]
-    if engine != "podman":
-        project.run("render", "-o", "out")
-        docker("buildx", "build", "-t", rendered, project.path / "out")
-        copies.append(rendered)
-
     found = files_of(built)
-    for copy in copies:
-        assert files_of(copy) == found
-        assert (
-            inspect(copy)["Config"]["Labels"].items() <= inspect(built)["Config"]["Labels"].items()
-        )
+    assert files_of(pushed) == found
+    labels = json.loads(run("crane", "config", pushed).stdout)["config"]["Labels"]
+    assert inspect(built)["Config"]["Labels"].items() >= labels.items()
+
     home = {Path(path).name: file for path, file in found.items() if "/fs/home/" in path}
     assert home["twin"] == home["server"]
     assert home["twin"]["xattrs"] == {"security.capability": BIND_SERVICE.hex()}
@@ -146,12 +139,20 @@ def test_the_engine_builds_what_is_pushed_and_rendered(project, registry, awkwar
     assert found["/srv/private"]["mode"] == "drwxr-s---"
     assert found["/srv/private"]["owner"] == [101, 102]
     assert found["/srv/relative"]["target"] == "private/deep"
+    assert home["noted"]["xattrs"] == {"user.note": b"kept".hex()}
+
+    if engine != "podman":
+        project.run("render", "-o", "out")
+        docker("buildx", "build", "-t", rendered, project.path / "out")
+        if "io.containerd.snapshotter" in docker("info"):
+            # There BuildKit packs each layer anew, and keeps no xattr but capabilities.
+            home["noted"]["xattrs"].clear()
+        assert files_of(rendered) == found
+        assert inspect(rendered)["Config"]["Labels"] == labels
 
 
 @on_every_engine
-def test_rebuilds_send_only_what_changed_and_leave_no_litter(
-    project, registry, tag, monkeypatch, tmp_path
-):
+def test_rebuilds_send_only_what_changed_and_leave_no_litter(project, registry, tag, monkeypatch):
     sent, load = [], Engine.load
     monkeypatch.setattr(
         Engine, "load", lambda self, tar: load(self, (sent.append(len(c)) or c for c in tar))
@@ -159,14 +160,17 @@ def test_rebuilds_send_only_what_changed_and_leave_no_litter(
     monkeypatch.chdir(project.path)
 
     def build(*seeds):
-        images = [registry.push(f"build/app:{s}", seeded_image(s, size=1_000_000)) for s in seeds]
+        images = [
+            registry.push(f"build/app:{s}", seeded_image(f"{salt} {s}", size=1_000_000))
+            for s in seeds
+        ]
         project.configure(images={"extra": images})
         sent.clear()
         names.append(tag(registry.host))
         cli.main(["build", "-t", names[-1]], standalone_mode=False)
         return inspect(names[-1])["Id"], sum(sent)
 
-    names = []
+    names, salt = [], secrets.token_hex(4)
     before = inventory()
     first, size = build(1, 2, 3)
     assert 3_000_000 < size < 3_500_000
@@ -177,7 +181,7 @@ def test_rebuilds_send_only_what_changed_and_leave_no_litter(
     assert 1_000_000 < build(1, 2, 4)[1] < 1_500_000
 
     docker("push", names[-1])
-    run("crane", "validate", "--remote", names[-1])
+    run("crane", "export", names[-1], project.path / "whole.tar")
     assert inventory() == before
 
 
@@ -213,6 +217,35 @@ def test_images_and_a_base_come_from_the_engine(project, registry, base, awkward
     )
 
 
+@pytest.mark.parametrize("engine", ["containerd"], indirect=True)
+def test_each_platform_of_a_local_image_is_its_own(project, registry, tag):
+    index, name = seeded_index("local"), tag(registry.host)
+    registry.push(name.partition("/")[2], index)
+    node = registry.push("build/arm:custom", image_of([NODE_LAYER], arch="arm64"))
+    project.configure(base=node, images={"local": [name]})
+    render = ("render", "-o", "out", "--platform", "linux/arm64")
+    docker("pull", "--platform", "linux/amd64", name)
+    assert f"does not hold all of {name} for linux/arm64" in project.fail(*render)
+
+    docker("pull", "--platform", "linux/arm64", name)
+    assert project.json(*render)["images"] == [{"name": name, "digest": index.digest}]
+
+
+@on_every_engine
+def test_another_platform_is_built_or_refused(project, registry, tag):
+    node = image_of([NODE_LAYER], arch="arm64")
+    app = registry.push("build/both:1", seeded_index("both"))
+    project.configure(base=registry.push("build/arm:custom", node), images={"extra": [app]})
+    name = tag()
+    build = ("build", "-t", name, "--platform", "linux/arm64")
+    if "io.containerd.snapshotter" in docker("info"):
+        assert "-o FILE" in project.fail(*build)
+    else:
+        project.run(*build)
+        assert inspect(name)["Architecture"] == "arm64"
+        docker("rmi", name, f"{registry.host}/build/arm@{node.digest}")
+
+
 @on_every_engine
 def test_labels_stay_text(base, tag):
     rng = random.Random(0)
@@ -221,7 +254,7 @@ def test_labels_stay_text(base, tag):
     docker("pull", base)
     client = Engine()
     context = stream({"Dockerfile": dockerfile.render(base, [], labels)}, lambda _: None)
-    image, name = client.build(context, client.platform()), tag()
+    image, name = client.build(context, client.platform), tag()
     docker("tag", image, name)
     assert inspect(name)["Config"]["Labels"].items() >= labels.items()
 
