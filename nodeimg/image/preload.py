@@ -13,11 +13,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from concurrent.futures import Executor, Future
+from functools import cache as once
 from pathlib import Path
 from tarfile import DIRTYPE
 
-from nodeimg import __version__
-from nodeimg.cache import BlobWriter, Cache, Key
+from nodeimg.cache import BlobWriter, Cache, Key, digest_of
 from nodeimg.errors import NodeimgError
 from nodeimg.image.model import BlobSource, finished
 from nodeimg.image.preload_records import records_archive
@@ -26,9 +26,11 @@ from nodeimg.oci.model import Image, Layer
 from nodeimg.oci.tar import END, File, Folder, Inode, header, make_layer
 from nodeimg.oci.untar import BadLayer
 from nodeimg.progress import Progress
+from nodeimg.resources import PACKAGE
 
 IMAGES = "user/addons/images"
 _PARENTS = ("user", "user/addons", IMAGES)
+_CODE = ("image/preload.py", "oci/flatten.py", "oci/rootfs.py", "oci/tar.py", "oci/untar.py")
 
 _Downloads = Sequence[tuple[Image, Sequence[Future[Path]]]]
 
@@ -76,7 +78,7 @@ def _start_layer(
 ) -> Future[Layer]:
     name = f"image-{_id(group[0])}"
     # Diff IDs are checked while flattening, so they alone say what the layer holds.
-    key: Key = ("flattened", __version__, *(image.diff_ids for image in group))
+    key: Key = ("flattened", _code_digest(), *(image.diff_ids for image in group))
     if (digest := cache.recall(key)) and (cached := cache.get(digest)):
         return finished(Layer(name, cached.path, cached.digest, cached.size))
     downloads = [(image, [pool.submit(blob, image, d) for d in image.layers]) for image in group]
@@ -86,6 +88,12 @@ def _start_layer(
         return Layer(name, made.path, made.digest, made.size)
 
     return pool.submit(make)
+
+
+@once
+def _code_digest() -> str:
+    """Of the code that decides a flattened layer's bytes, so that a fix reaches cached ones."""
+    return digest_of(b"".join((PACKAGE / name).read_bytes() for name in _CODE))
 
 
 def _write_layer(

@@ -3,6 +3,7 @@
 import io
 import posixpath
 import tarfile
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from tarfile import CHRTYPE, DIRTYPE, FIFOTYPE, LNKTYPE, REGTYPE, SYMTYPE
 
@@ -132,7 +133,7 @@ def _unpack(upper, item):
     if path == "/":
         return
     parent, name = posixpath.split(path)
-    parents = [path[:at] for at in range(1, len(path)) if path[at] == "/"]
+    parents = _parents(path)
     if any((upper.get(p) and not _is_folder(upper, p)) or _whiteout(p) in upper for p in parents):
         raise Refused
     if name.startswith(".wh.") and {path, posixpath.join(parent, name[4:])} & upper.keys():
@@ -176,6 +177,10 @@ def _follow(tree, here, path, depth):
     return here
 
 
+def _parents(path):
+    return [path[:at] for at in range(1, len(path)) if path[at] == "/"]
+
+
 def _whiteout(path):
     parent, name = posixpath.split(path)
     return posixpath.join(parent, f".wh.{name}")
@@ -195,20 +200,38 @@ def _remove_inside(tree, path):
         del tree[inside]
 
 
-def random_layers(rng, count=4, size=25):
-    """Layers that containerd accepts, over so few names that entries often collide."""
-    layers = []
+def random_layers(rng, count=4, size=25, wild=True):
+    """Layers over so few names that entries often collide.
+
+    Unless `wild`, they avoid what has a plain meaning but trips containerd up.
+    """
+    layers, non_folders = [], set()
     for _ in range(count):
         items, upper = [], {}
         while len(items) < size:
             item = _random_item(rng, items)
-            try:
-                _unpack(upper, item)
-            except Refused:
-                continue
-            items.append(item)
+            with suppress(Refused):
+                if wild or not _trips_containerd(item, upper, non_folders):
+                    _unpack(upper, item)
+                    items.append(item)
         layers.append(items)
+        non_folders |= {p.replace(".wh.", "") for p in upper if not _is_folder(upper, p)}
     return layers
+
+
+def _trips_containerd(item, upper, non_folders_below):
+    path = _locate(upper, item.name)
+    # It unpacks a first layer in another way, in which an opaque marker removes implicit parents.
+    if ".wh." in path and not non_folders_below:
+        return True
+    # It looks for an implicit parent in each lower layer, and fails on a file or a symlink loop.
+    implicit = [parent for parent in _parents(path) if parent not in upper]
+    if any(non_folders_below.intersection([parent, *_parents(parent)]) for parent in implicit):
+        return True
+    # At the end it looks up each folder's name again, to set its time.
+    if _is_folder(upper, path):
+        return item.kind != DIRTYPE
+    return path in upper and upper[path].kind == SYMTYPE
 
 
 def _random_item(rng, earlier):

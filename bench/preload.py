@@ -1,0 +1,73 @@
+"""What preloading costs as images grow: a cold build's time and memory, and each node's share.
+
+tests/lab/run python -m bench.preload [small] [huge] [many-files]
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from bench.images import STACKS, Stack, publish
+from bench.measure import NODEIMG, Sample, markdown, run, timed
+
+NAME = "bench-preload"
+DEFAULT_STACKS = ("small", "huge", "many-files")
+HEADER = (
+    "Images",
+    "Unpacked (MB)",
+    "Files",
+    "Cold build (s)",
+    "Build's peak memory (MB)",
+    "Registering on a node (s)",
+    "Method",
+)
+
+
+def cold_build(stack: Stack) -> Sample:
+    with tempfile.TemporaryDirectory() as folder:
+        addons = Path(folder, "addons.yaml")
+        addons.write_text(json.dumps({"images": {"extra": publish(stack)}}))
+        inputs = ("--addons", str(addons), "--base", os.environ["LAB_NODE_IMAGE"])
+        cache = {"NODEIMG_CACHE_DIR": f"{folder}/cache"}
+        return timed(*NODEIMG, "build", *inputs, "-t", NAME, env=cache)
+
+
+def registering() -> tuple[float, str]:
+    """The seconds and the method that a node reports, having shared its cores with kubeadm."""
+    with tempfile.TemporaryDirectory() as folder:
+        cluster = ("cluster", "--name", NAME, "--kubeconfig", f"{folder}/kubeconfig")
+        try:
+            run("kind", "create", *cluster, "--image", NAME)
+            node = f"{NAME}-control-plane"
+            report = json.loads(run("docker", "exec", node, "cat", "/var/log/nodeimg/images.json"))
+        finally:
+            run("kind", "delete", *cluster)
+    if report["state"] != "ready":
+        raise RuntimeError(report["message"])
+    return report["seconds"], report["method"]
+
+
+def row(stack: Stack) -> list[str]:
+    build = cold_build(stack)
+    try:
+        seconds, method = registering()
+    finally:
+        run("docker", "rmi", NAME)
+    sizes = (f"{number:,}" for number in (stack.images, stack.megabytes, stack.files))
+    costs = (f"{build.seconds:.1f}", f"{build.peak_bytes / 1e6:.0f}", f"{seconds:.2f}")
+    return [*sizes, *costs, method]
+
+
+def main() -> None:
+    names = sys.argv[1:] or DEFAULT_STACKS
+    if not set(names) <= STACKS.keys():
+        sys.exit(f"usage: python -m bench.preload [{'|'.join(STACKS)}]...")
+    print(markdown(HEADER, [row(STACKS[name]) for name in names]))
+
+
+if __name__ == "__main__":
+    main()
