@@ -74,7 +74,9 @@ def _blueprint(
         replace(image, reference=replace(name, tag=None)) if name.digest else image
         for name, image in target.images.items()
     ]
-    preloaded = preload_layers(images, blob, ctx.cache, resolver.pool, ctx.progress, room)
+    preloaded = preload_layers(
+        images, blob, ctx.cache, resolver.pool, resolver.unpackers, ctx.progress, room
+    )
     return Blueprint(
         base=base,
         layers=(*preloaded, *map(finished, small)),

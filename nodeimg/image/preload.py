@@ -40,12 +40,13 @@ def preload_layers(
     blob: BlobSource,
     cache: Cache,
     pool: Executor,
+    unpackers: Executor,
     progress: Progress,
     max_layers: int,
 ) -> tuple[Future[Layer], ...]:
     """A layer for each distinct root filesystem, then one of metadata: `max_layers` at most.
 
-    `pool` must start jobs in the order given, as a job waits for downloads queued before it.
+    `pool` downloads, and `unpackers` flatten, both in the order of `images`.
     """
     if not images:
         return ()
@@ -54,7 +55,7 @@ def preload_layers(
         if image.layers:
             by_chain.setdefault(chain_id(image.diff_ids), image)
     layers = [
-        _start_layer(group, blob, cache, pool, progress)
+        _start_layer(group, blob, cache, pool, unpackers, progress)
         for group in _grouped(list(by_chain.values()), max(1, max_layers - 1))
     ]
     return (*layers, finished(_metadata_layer(images, by_chain, cache)))
@@ -74,6 +75,7 @@ def _start_layer(
     blob: BlobSource,
     cache: Cache,
     pool: Executor,
+    unpackers: Executor,
     progress: Progress,
 ) -> Future[Layer]:
     name = f"image-{_id(group[0])}"
@@ -87,7 +89,7 @@ def _start_layer(
         made = cache.memo(key, lambda writer: _write_layer(downloads, writer, cache, progress))
         return Layer(name, made.path, made.digest, made.size)
 
-    return pool.submit(make)
+    return unpackers.submit(make)
 
 
 @once

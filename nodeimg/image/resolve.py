@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -23,6 +24,8 @@ from nodeimg.oci.registry import Registries
 from nodeimg.pipeline import prepare
 
 _WORKERS = 8
+# Few, so that the first layers are made early, and the destination has cores to take them with.
+_UNPACKERS = min(4, max(1, (os.cpu_count() or 1) // 2))
 
 
 @dataclass(frozen=True)
@@ -51,12 +54,14 @@ class Resolver:
     def __init__(self, request: Request, ctx: Context, engine: Engine) -> None:
         self._request, self._ctx, self._engine = request, ctx, engine
         self.pool = ThreadPoolExecutor(_WORKERS)
+        self.unpackers = ThreadPoolExecutor(_UNPACKERS)
         self.registries = Registries(ctx)
         self._bases = Bases(ctx, self.registries, engine)
 
     def close(self) -> None:
         """Drops the work that is still queued when a build fails or is interrupted."""
-        self.pool.shutdown(wait=False, cancel_futures=True)
+        for pool in (self.pool, self.unpackers):
+            pool.shutdown(wait=False, cancel_futures=True)
 
     @cached_property
     def _platforms(self) -> Sequence[Platform]:

@@ -31,7 +31,9 @@ class Builder:
     def layers(self, *images, max_layers=100):
         # One worker shows that no job waits for one queued behind it.
         with ThreadPoolExecutor(1) as pool:
-            futures = preload_layers(images, self._blob, self.cache, pool, Progress(), max_layers)
+            futures = preload_layers(
+                images, self._blob, self.cache, pool, pool, Progress(), max_layers
+            )
             return [future.result() for future in futures]
 
     def _blob(self, image, descriptor):
