@@ -8,9 +8,10 @@ from dataclasses import replace
 from nodeimg.context import Context
 from nodeimg.errors import Unavailable
 from nodeimg.image import dockerfile
+from nodeimg.image.archive import stream
 from nodeimg.image.build import Build
 from nodeimg.image.engine import Engine, layers_of
-from nodeimg.image.stage import load_stage, stream
+from nodeimg.image.stage import load_stage
 from nodeimg.oci.model import Image
 from nodeimg.oci.reference import Reference
 

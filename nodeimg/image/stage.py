@@ -7,27 +7,24 @@ rebuild. `load` unpacks it once, and takes an archive that leaves out what the e
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
 from itertools import takewhile
-from pathlib import Path
-from tarfile import REGTYPE
 
+from nodeimg.image.archive import layout, stream
 from nodeimg.image.engine import Engine, layers_of
 from nodeimg.image.manifests import describe
 from nodeimg.image.model import BlobSource, Blueprint
 from nodeimg.image.pack import Parcel
 from nodeimg.image.record import OCI_PREFIX, RECORD_LABEL, timestamp
-from nodeimg.oci.documents import OCI_CONFIG, OCI_LAYER, descriptor_json, encode
+from nodeimg.oci.documents import OCI_CONFIG, OCI_LAYER, encode
 from nodeimg.oci.model import Descriptor, Image, Layer
-from nodeimg.oci.tar import END, Inode, header, padding
 from nodeimg.progress import Progress
 
 # The finished image has this label anyway, so it inherits nothing from its stage.
 _BASE_LABEL = f"{OCI_PREFIX}base.digest"
-_CHUNK = 1 << 20
 
 _Chain = tuple[str, ...]
 
@@ -46,31 +43,16 @@ def load_stage(blueprint: Blueprint, blob: BlobSource, engine: Engine, progress:
             chain = tuple(parcel.diff_id for parcel in parcels)
             missing = parcels[max(_shared(chain, held) for held in (base.diff_ids, *stages)) :]
             if missing or (len(chain) == total and chain not in stages):
+                archive = layout(describe([stage], [parcels]), parcels, missing)
                 size = sum(parcel.descriptor.size for parcel in missing)
                 with progress.task("Sending layers to the engine", size) as advance:
-                    stages[chain] = engine.load(stream(_archive(stage, parcels, missing), advance))
+                    stages[chain] = engine.load(stream(archive, advance))
                 if len(chain) < total:
                     stepping_stones.append(stages[chain])
         return stages[chain]
     finally:
         for image in stepping_stones:
             engine.discard(image)
-
-
-def stream(files: Mapping[str, bytes | Path], advance: Callable[[int], None]) -> Iterator[bytes]:
-    """A tar of `files`. `advance` counts what is read from disk."""
-    for name, content in files.items():
-        size = len(content) if isinstance(content, bytes) else content.stat().st_size
-        yield header(name.encode(), Inode(REGTYPE, 0o644, size=size))
-        if isinstance(content, bytes):
-            yield content
-        else:
-            with content.open("rb") as file:
-                while chunk := file.read(_CHUNK):
-                    yield chunk
-                    advance(len(chunk))
-        yield padding(size)
-    yield END
 
 
 def _batches(pending: Sequence[Future[Layer]]) -> Iterator[list[Layer]]:
@@ -121,24 +103,3 @@ def _base_parcels(base: Image, blob: BlobSource) -> list[Parcel]:
 def _parcel(layer: Layer) -> Parcel:
     described = Descriptor(OCI_LAYER, layer.diff_id, layer.size)
     return Parcel(layer.name, described, layer.diff_id, lambda: layer.path)
-
-
-def _archive(
-    stage: Blueprint, parcels: Sequence[Parcel], missing: Sequence[Parcel]
-) -> dict[str, bytes | Path]:
-    """In Docker's format for the classic store, and OCI's for the containerd store and podman."""
-    documents = describe([stage], [parcels])
-    config, manifest = documents.configs[0], documents.top
-    index = {"schemaVersion": 2, "manifests": [descriptor_json(manifest.descriptor)]}
-    listing = {"Config": _path(config.descriptor), "Layers": [_path(p.descriptor) for p in parcels]}
-    return {
-        "oci-layout": b'{"imageLayoutVersion":"1.0.0"}',
-        "index.json": json.dumps(index).encode(),
-        "manifest.json": json.dumps([listing]).encode(),
-        **{_path(document.descriptor): document.data for document in (manifest, config)},
-        **{_path(parcel.descriptor): parcel.file() for parcel in missing},
-    }
-
-
-def _path(blob: Descriptor) -> str:
-    return f"blobs/{blob.digest.replace(':', '/')}"

@@ -15,8 +15,8 @@ import pytest
 
 from nodeimg.cli.main import cli
 from nodeimg.image import dockerfile
+from nodeimg.image.archive import stream
 from nodeimg.image.engine import Engine
-from nodeimg.image.stage import stream
 from tests.lab.host import CACHE
 from tests.support.cli import run
 from tests.support.images import image_of, seeded_image, seeded_index
