@@ -9,7 +9,6 @@ from __future__ import annotations
 import hashlib
 import os
 import posixpath
-import shutil
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import PurePosixPath
 from tarfile import DIRTYPE, REGTYPE
@@ -28,6 +27,7 @@ _RESERVED = {
     "/tmp": "is emptied at boot",
 }
 _MAX_SYMLINKS = 40
+_CHUNK = 1 << 20
 _NEW_FOLDER = BasePath("folder")
 
 
@@ -37,15 +37,15 @@ def files_layer(
     """`ours` are the paths of nodeimg's own files outside /user/addons."""
     placed = _place(files, base, ours)
     folders = {parent: base.get(parent, _NEW_FOLDER) for path in placed for parent in parents(path)}
+    contents = [(path, file.mode, _digest(file)) for path, file in placed.items()]
 
     def write(out: BlobWriter) -> None:
         for path, folder in sorted(folders.items()):
             out.write(_header(path, Inode(DIRTYPE, folder.mode, folder.uid, folder.gid)))
-        for path, file in sorted(placed.items()):
-            _write_file(out, path, file)
+        for path, _, digest in contents:
+            _write_file(out, path, placed[path], digest)
         out.write(END)
 
-    contents = sorted((path, file.mode, _digest(file)) for path, file in placed.items())
     blob = cache.memo(("files", sorted(folders.items()), contents), write)
     return Layer("files", blob.path, blob.digest, blob.size)
 
@@ -110,12 +110,15 @@ def _digest(file: FileSpec) -> str:
         return hashlib.file_digest(content, "sha256").hexdigest()
 
 
-def _write_file(out: BlobWriter, path: str, file: FileSpec) -> None:
+def _write_file(out: BlobWriter, path: str, file: FileSpec, digest: str) -> None:
+    written = hashlib.sha256()
     with file.source.open("rb") as content:
         size = os.fstat(content.fileno()).st_size
         out.write(_header(path, Inode(REGTYPE, file.mode, size=size)))
-        shutil.copyfileobj(content, out)
-        if content.tell() != size:
+        while chunk := content.read(_CHUNK):
+            out.write(chunk)
+            written.update(chunk)
+        if (content.tell(), written.hexdigest()) != (size, digest):
             raise NodeimgError(f"{file.source} changed while it was read", at=file.at)
     out.write(padding(size))
 

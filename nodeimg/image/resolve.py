@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -13,7 +14,7 @@ from nodeimg.bundle import Bundle
 from nodeimg.config.load import load_config
 from nodeimg.config.model import Config
 from nodeimg.context import Context
-from nodeimg.errors import InvalidInput, Location, NodeimgError
+from nodeimg.errors import InvalidInput, Location, NodeimgError, Unavailable
 from nodeimg.image import basefs
 from nodeimg.image.base import Bases, FoundBase
 from nodeimg.image.engine import Engine
@@ -120,9 +121,19 @@ class Resolver:
 
     def _pin(self, reference: Reference) -> Reference:
         digest = reference.digest or self._ctx.lock.pin(
-            "images", str(reference), lambda: self.registries.resolve(reference)
+            "images", str(reference), lambda: self._resolve(reference)
         )
         return replace(reference, digest=digest)
+
+    def _resolve(self, reference: Reference) -> str:
+        try:
+            return self.registries.resolve(reference)
+        except Unavailable as error:
+            with suppress(Unavailable):
+                if self._engine.inspect(str(reference)):
+                    remedy = "The engine has it: list it under `images.local` to take that one."
+                    error.problems = (replace(error.problems[0], remedy=remedy),)
+            raise
 
     def _from_registry(self, reference: Reference, platform: Platform) -> Image:
         return self.registries.image(self._pin(reference), platform)

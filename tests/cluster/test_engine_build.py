@@ -270,7 +270,7 @@ def site(tmp_path):
 
 
 def test_bad_input_gives_one_message_and_leaves_the_tag(project, registry, base, site, tag):
-    name, trapped = tag(), tag()
+    name, trapped = tag(), tag(registry.host)
     built = project.json("build", "-t", name)["id"]
     docker("pull", base)
     container = docker("create", base, "true")
@@ -295,6 +295,9 @@ def test_bad_input_gives_one_message_and_leaves_the_tag(project, registry, base,
         assert expected in error
         assert inspect(name)["Id"] == built
     assert inventory() == before
+
+    project.configure(images={"extra": [trapped]})
+    assert "list it under `images.local`" in project.fail("build", "-t", name)
 
 
 def test_the_base_is_pulled_despite_a_broken_helper_but_not_offline(project, registry, tag):
