@@ -19,6 +19,7 @@ test: lint unit cluster
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m compileall -q nodeimg
 	touch $@
 
 lint: $(INSTALLED)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from nodeimg.bundle import Bundle
 from nodeimg.config.model import FileSpec
@@ -16,6 +16,9 @@ from nodeimg.oci.tar import Entry, File, Folder, Symlink, make_layer
 from nodeimg.resources import NODE_FILES
 
 ROOT = "/user/addons"
+_LARGE_OBJECT = 16 << 10
+_WORTH_A_LAYER = 512 << 10
+_MAX_APART = 16
 _UNITS = "/etc/systemd/system"
 _PLACES = {
     "bin": (f"{ROOT}/bin", 0o755),
@@ -34,10 +37,24 @@ def small_layers(
         below = {e.path: basefs.BasePath("folder") for e in node if isinstance(e, Folder)}
         ours = [entry.path for entry in node if not isinstance(entry, Folder)]
         layers.append(files_layer(files, basefs.paths(base, blob, ctx) | below, ours, ctx.cache))
-    addons: list[Entry] = [
-        File(posixpath.join(ROOT, path), data) for path, data in bundle.files.items()
-    ]
-    return [*layers, make_layer(ctx.cache, "addons", _with_parents(addons))]
+    for name, paths in _split(bundle.files):
+        entries: list[Entry] = [File(posixpath.join(ROOT, p), bundle.files[p]) for p in paths]
+        layers.append(make_layer(ctx.cache, name, _with_parents(entries)))
+    return layers
+
+
+def _split(files: Mapping[str, bytes]) -> Iterator[tuple[str, list[str]]]:
+    """Large objects, mostly CRDs, get a layer for each addon, so an edit elsewhere spares them."""
+    large: dict[str, list[str]] = {}
+    for path, data in files.items():
+        if len(data) >= _LARGE_OBJECT and path.startswith("manifests/"):
+            large.setdefault(path.split("/")[1], []).append(path)
+    sizes = {addon: sum(len(files[path]) for path in paths) for addon, paths in large.items()}
+    worthy = [addon for addon in sizes if sizes[addon] >= _WORTH_A_LAYER]
+    apart = sorted(sorted(worthy, key=lambda addon: -sizes[addon])[:_MAX_APART])
+    for addon in apart:
+        yield f"addons-{addon}", large[addon]
+    yield "addons", list(files.keys() - {path for addon in apart for path in large[addon]})
 
 
 def _node_files() -> Iterator[Entry]:

@@ -13,6 +13,11 @@ import yaml
 from tests.support.cli import nodeimg, run
 
 STACKS = Path(__file__).parents[1] / "stacks"
+_FORGET_LAST_RUN = """
+    systemctl stop nodeimg-addons
+    systemctl reset-failed nodeimg-addons
+    rm -rf /var/lib/nodeimg/addons /run/nodeimg/addons
+"""
 
 
 def stack(name, folder):
@@ -48,8 +53,7 @@ def replan(cluster, config, folder):
         context = Path(scratch) / "context"
         arguments = _arguments({**config, "images": False}, folder, "LAB_NODE_IMAGE")
         nodeimg("render", *arguments, "-o", context)
-        cluster.exec("systemctl", "stop", "nodeimg-addons")
-        cluster.exec("rm", "-rf", "/var/lib/nodeimg/addons", "/run/nodeimg/addons")
+        cluster.exec("sh", "-ec", _FORGET_LAST_RUN)
         for layer in context.glob("layers/*-addons-*.tar"):
             with layer.open("rb") as data:
                 run("docker", "cp", "-", f"{cluster.control_plane}:/", stdin=data)

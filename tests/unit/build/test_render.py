@@ -123,3 +123,19 @@ def test_warm_locked_and_offline_runs_need_no_registry(tools, tmp_path):
         assert contents(tmp_path / "again") == contents(tmp_path / "first")
     cold = {"NODEIMG_CACHE_DIR": str(tmp_path / "cold")}
     assert "--offline forbids" in project.fail(*flags, "out", "--offline", env=cold)
+
+
+def test_an_edit_spares_the_layer_of_an_addons_large_objects(project):
+    def render(small):
+        for name, text in {"large": "x" * 600_000, "small": small}.items():
+            body = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}}
+            path = project.path / "heavy" / f"{name}.json"
+            path.write_text(json.dumps({**body, "data": {"text": text}}))
+        project.run("render", "-o", "out")
+        return {path.name: path.stat().st_size for path in project.path.glob("out/layers/*")}
+
+    (project.path / "heavy").mkdir()
+    project.configure(addons=["heavy/"])
+    before, after = render("one"), render("two")
+    (changed,) = after.keys() - before.keys()
+    assert after[changed] < 50_000 < 600_000 < max(after.values())
