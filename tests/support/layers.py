@@ -205,28 +205,37 @@ def random_layers(rng, count=4, size=25, wild=True):
 
     Unless `wild`, they avoid what has a plain meaning but trips containerd up.
     """
-    layers, non_folders = [], set()
+    layers, hiding = [], set()
     for _ in range(count):
         items, upper = [], {}
         while len(items) < size:
             item = _random_item(rng, items)
             with suppress(Refused):
-                if wild or not _trips_containerd(item, upper, non_folders):
+                if wild or not _trips_containerd(item, upper, hiding):
                     _unpack(upper, item)
                     items.append(item)
         layers.append(items)
-        non_folders |= {p.replace(".wh.", "") for p in upper if not _is_folder(upper, p)}
+        hiding |= {_hidden_by(path) for path in upper if not _is_folder(upper, path)}
     return layers
 
 
-def _trips_containerd(item, upper, non_folders_below):
+def _hidden_by(path):
+    return path.removesuffix("/.wh..wh..opq").replace(".wh.", "")
+
+
+def _trips_containerd(item, upper, hiding):
     path = _locate(upper, item.name)
     # It unpacks a first layer in another way, in which an opaque marker removes implicit parents.
-    if ".wh." in path and not non_folders_below:
+    if ".wh." in path and not hiding:
         return True
-    # It looks for an implicit parent in each lower layer, and fails on a file or a symlink loop.
-    implicit = [parent for parent in _parents(path) if parent not in upper]
-    if any(non_folders_below.intersection([parent, *_parents(parent)]) for parent in implicit):
+    # It looks for an implicit parent in each lower layer: it fails on a file or a symlink loop,
+    # and takes the mode and owner of a folder that has been removed.
+    implicit = {parent for parent in _parents(path) if parent not in upper}
+    if any(hiding.intersection([parent, *_parents(parent)]) for parent in implicit):
+        return True
+    implicit |= {p for p in upper if upper[p] is None}
+    opaque = {_hidden_by(p) for p in (*upper, path) if p.endswith(".opq")}
+    if any(opaque.intersection(_parents(parent)) for parent in implicit):
         return True
     # At the end it looks up each folder's name again, to set its time.
     if _is_folder(upper, path):

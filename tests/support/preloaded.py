@@ -26,7 +26,7 @@ REPORT = "/var/log/nodeimg/images.json"
 
 def output(*argv, **options):
     """A command's output as bytes."""
-    done = subprocess.run([str(word) for word in argv], capture_output=True, **options)
+    done = subprocess.run([str(word) for word in argv], capture_output=True, timeout=120, **options)
     assert done.returncode == 0, f"{argv}\n{done.stderr.decode(errors='replace')}"
     return done.stdout
 

@@ -13,7 +13,16 @@ from nodeimg.oci.flatten import chain_id
 from tests.support.cli import nodeimg, run
 from tests.support.images import image_of, sha256
 from tests.support.kind import eventually
-from tests.support.layers import layer_of, random_layers, tree_in, unpacked
+from tests.support.layers import (
+    BIND_SERVICE,
+    CAPABILITY,
+    file,
+    hardlink,
+    layer_of,
+    random_layers,
+    tree_in,
+    unpacked,
+)
 from tests.support.preloaded import REPORT, lone_node, output, report
 from tests.support.registry import Registry
 
@@ -21,7 +30,9 @@ pytestmark = pytest.mark.cluster
 
 TAG = "nodeimg-test:preload-node"
 PRELOAD = "/user/addons/bin/preload"
-LAYERS = [random_layers(random.Random(seed), size=60, wild=False) for seed in range(4)]
+CAPABLE = {"mode": 0o755, "uid": 101, "xattrs": {CAPABILITY: BIND_SERVICE}}
+LINKED = [file("linked/one", b"x", **CAPABLE), hardlink("linked/two", "linked/one", **CAPABLE)]
+LAYERS = [[*random_layers(random.Random(n), size=60, wild=False), LINKED] for n in range(4)]
 TARS = [[layer_of(layer) for layer in layers] for layers in LAYERS]
 CHAINS = [chain_id(map(sha256, tars)) for tars in TARS]
 
@@ -46,9 +57,11 @@ def booted(addons, route="engine", base="LAB_NODE_IMAGE"):
     try:
         if route == "engine":
             nodeimg("build", *inputs, "-t", TAG)
-        elif route == "buildkit":
+        elif route in ("buildkit", "legacy"):
             nodeimg("render", *inputs, "-o", made)
-            run("docker", "build", "-t", TAG, made, env={"DOCKER_BUILDKIT": "1"})
+            builder = {"DOCKER_BUILDKIT": "1" if route == "buildkit" else "0"}
+            log = run("docker", "build", "--no-cache", "-t", TAG, made, env=builder).stdout
+            assert ("Step 1/" in log) == (route == "legacy")
         else:
             remote = f"{os.environ['LAB_REGISTRY']}/preload/node:1"
             nodeimg("build", *inputs, "-t", remote, "--push")
@@ -72,7 +85,8 @@ def snapshot_tree(node, chain, namespace="k8s.io", snapshotter="overlayfs"):
         export LIBMOUNT_FORCE_MOUNT2=always  # The newer call cuts a list of layers at 256 bytes.
         mkdir -p /mnt/fs; cd /mnt
         ctr -n "$2" snapshots --snapshotter "$3" prepare --target /mnt/fs look "$1" | bash -e
-        tar -cf - --xattrs --xattrs-include='user.*' --xattrs-include='security.cap*' fs
+        # overlayfs may list a whiteout, which tar then takes for a file that vanished.
+        tar -cf - --xattrs --xattrs-include={'user.*','security.cap*'} fs || (($? == 1))
         umount fs; ctr -n "$2" snapshots --snapshotter "$3" rm look
     """
     return comparable(tree_in(shell(node, script, chain, namespace, snapshotter), "fs"))
@@ -102,16 +116,19 @@ def forget(node):
     shell(node, script, *CHAINS)
 
 
-@pytest.mark.parametrize("route", ["engine", "buildkit", "registry"])
+@pytest.mark.parametrize("route", ["engine", "buildkit", "legacy", "registry"])
 def test_every_way_of_delivering_the_layers_gives_the_same_files(addons, references, route):
     with booted(addons, route) as node:
         assert_registered(node, references)
 
 
-def test_the_model_agrees_with_containerd(addons, references):
+def test_the_model_agrees_with_containerd(addons, references, tmp_path):
     with booted(addons) as node:
         for reference, layers, chain in zip(references, LAYERS, CHAINS, strict=True):
-            archive = output("crane", "pull", "--insecure", reference, "/dev/stdout")
+            # crane's default format hangs on an image of more than four layers.
+            layout = tmp_path / chain
+            run("crane", "pull", "--insecure", "--format=oci", "--annotate-ref", reference, layout)
+            archive = output("tar", "-cf", "-", "-C", layout, ".")
             shell(node, "ctr -n pulled images import -", input=archive)
             assert snapshot_tree(node, chain, "pulled") == comparable(unpacked(layers))
 
