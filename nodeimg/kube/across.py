@@ -10,12 +10,11 @@ from nodeimg.errors import Problem
 from nodeimg.kube.api import Api
 from nodeimg.kube.custom import without_nulls
 from nodeimg.kube.fields import Finding, did_you_mean, dig, spell, walk
-from nodeimg.kube.model import KubeObject, Resource
+from nodeimg.kube.model import BUILT_IN_NAMESPACES, KubeObject, Resource
 from nodeimg.kube.sourced import Sourced
 
 ByAddon = Mapping[str, Sequence[Sourced]]
 
-_NAMESPACES_OF_KIND = ("default", "kube-system", "kube-public", "kube-node-lease")
 _STORAGE_NAMESPACE = "local-path-storage"
 # `kubectl get` prints these. They belong to the object in that cluster, and no other takes them.
 _OF_ANOTHER_CLUSTER = ("uid", "resourceVersion", "managedFields")
@@ -68,7 +67,7 @@ def _conflict(first: Sourced, second: Sourced) -> Problem:
 
 def new_namespaces(specs: Sequence[AddonSpec], addons: ByAddon) -> dict[str, KubeObject]:
     """For each addon that needs it, the Namespace that its `namespace:` asks for."""
-    made, existing = {}, set(_NAMESPACES_OF_KIND)
+    made, existing = {}, set(BUILT_IN_NAMESPACES)
     for phase in PHASES:
         members = [spec for spec in specs if spec.phase == phase]
         existing.update(name for spec in members for name in _namespaces(addons[spec.name]))
@@ -86,7 +85,7 @@ def new_namespaces(specs: Sequence[AddonSpec], addons: ByAddon) -> dict[str, Kub
 
 def check_namespaces(specs: Sequence[AddonSpec], addons: ByAddon) -> Iterator[Problem]:
     """Warns once for each namespace."""
-    known = {*_NAMESPACES_OF_KIND, _STORAGE_NAMESPACE, *(spec.namespace or "" for spec in specs)}
+    known = {*BUILT_IN_NAMESPACES, _STORAGE_NAMESPACE, *(spec.namespace or "" for spec in specs)}
     known.update(name for objects in addons.values() for name in _namespaces(objects))
     seen = known | {""}
     for name, objects in addons.items():

@@ -10,6 +10,8 @@ from nodeimg.errors import Location
 
 Json = dict[str, Any]
 
+BUILT_IN_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease")
+
 
 @dataclass(frozen=True)
 class Resource:

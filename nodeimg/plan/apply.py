@@ -17,6 +17,9 @@ from nodeimg.plan.webhooks import without_held_rules
 
 Key = TypeVar("Key", bound=Hashable)
 
+# bash takes time in the square of the length of a step.
+_MOST_IN_A_STEP = 250
+
 
 def grouped(
     objects: Iterable[KubeObject], key: Callable[[KubeObject], Key]
@@ -32,17 +35,19 @@ def collection_of(obj: KubeObject) -> tuple[str, str, str]:
 
 
 def apply(objects: Sequence[KubeObject], requests: Requests, awaited: bool) -> Iterator[Step]:
-    def send(batch: Sequence[KubeObject]) -> Send:
-        return Send(tuple(requests.apply(obj, _interim(obj, awaited)) for obj in batch))
+    def send(batch: Sequence[KubeObject]) -> Iterator[Send]:
+        made = [requests.apply(obj, _interim(obj, awaited)) for obj in batch]
+        for start in range(0, len(made), _MOST_IN_A_STEP):
+            yield Send(tuple(made[start : start + _MOST_IN_A_STEP]))
 
     stages = grouped((obj for obj in objects if obj.resource), stage_of)
     for stage in sorted(stages):
-        yield send(stages[stage])
+        yield from send(stages[stage])
     unknown = grouped((obj for obj in objects if not obj.resource), collection_of)
     for (api_version, kind, namespace), batch in unknown.items():
         where = (group_path(api_version), kind, escape(namespace or "default"))
         yield Call("locate", (str(batch[0]), *where, PRINTED_CONDITION))
-        yield send(batch)
+        yield from send(batch)
 
 
 def _interim(obj: KubeObject, awaited: bool) -> Json | None:

@@ -5,18 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from nodeimg.errors import Problem
-from nodeimg.kube.model import Addon, KubeObject
+from nodeimg.kube.model import BUILT_IN_NAMESPACES, Addon, KubeObject
 from nodeimg.plan.order import phase_rank
 from nodeimg.plan.stages import is_crd, is_namespace, needs_pod_network
-
-_NAMESPACES_OF_KIND = {"default", "kube-system", "kube-public", "kube-node-lease"}
 
 
 def check_hangs(addons: Sequence[Addon]) -> Iterator[Problem]:
     providers: dict[tuple[str, str], Addon] = {}
     for addon in sorted(addons, key=lambda addon: phase_rank(addon.spec)):
         for obj in addon.objects:
-            if is_namespace(obj) and obj.name not in _NAMESPACES_OF_KIND:
+            if is_namespace(obj) and obj.name not in BUILT_IN_NAMESPACES:
                 providers.setdefault(("namespace", obj.name), addon)
             elif is_crd(obj):
                 providers.setdefault(("CRD", obj.name), addon)

@@ -78,9 +78,6 @@ def recount(daemon_sets: Sequence[KubeObject], requests: Requests) -> Send:
 
 
 def extra_wait(wait: WaitSpec, addon: AddonSpec) -> Call:
-    if wait.jsonpath:
-        goal = f"jsonpath={wait.jsonpath}"
-    else:
-        goal = f"condition={wait.condition}" if wait.condition else ""
+    goal = f"jsonpath={wait.jsonpath}" if wait.jsonpath else f"condition={wait.condition}"
     namespace = wait.namespace or addon.namespace or "default"
     return Call("kubectl_wait", (wait.resource, namespace, wait.selector or "", goal))

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import re
 
-import orjson
-
+from nodeimg.kube.jsonout import dump_json
 from nodeimg.kube.model import Json, KubeObject
 from nodeimg.plan.model import Request
 from nodeimg.plan.paths import object_path
@@ -14,17 +13,11 @@ MANAGER = "fieldManager=nodeimg"
 
 # Indentation could take a large CRD past the API server's limit on a request.
 _LARGEST_INDENTED = 256 * 1024
-# The API server reads an apply request as YAML, which refuses or folds these characters.
-_UNSAFE_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 
 def encode(value: object) -> bytes:
-    data = orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE)
-    if len(data) <= _LARGEST_INDENTED:
-        data = orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_INDENT_2)
-    if data.isascii() and b"\x7f" not in data:
-        return data
-    return _UNSAFE_IN_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", data.decode()).encode()
+    compact = dump_json(value)
+    return compact if len(compact) > _LARGEST_INDENTED else dump_json(value, indent=True)
 
 
 class Requests:

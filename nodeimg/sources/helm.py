@@ -11,13 +11,14 @@ from nodeimg.config.model import AddonSpec, HelmSource
 from nodeimg.config.node import Node, merged
 from nodeimg.context import Context
 from nodeimg.errors import Location, NodeimgError
+from nodeimg.kube.jsonout import dump_json
 from nodeimg.kube.yamlio import load_documents
 from nodeimg.sources import disk
 from nodeimg.sources.charts import Chart, find_chart
 from nodeimg.sources.model import Fetched, Manifest
 from nodeimg.sources.pins import Pins
 from nodeimg.sources.swallowed import refuse_swallowed
-from nodeimg.sources.tools import ToolFailed, as_tool_input, find_tool, run_tool
+from nodeimg.sources.tools import ToolFailed, find_tool, run_tool
 
 _LONGEST_RELEASE = 53
 _SOURCE = re.compile(rb"^---\n# Source: (.+)\n", re.MULTILINE)
@@ -68,7 +69,7 @@ def _template(chart: Chart, flags: Sequence[str], values: Any, ctx: Context) -> 
     helm = find_tool("helm")
     release, *options = flags
     with ctx.cache.scratch() as folder:
-        (folder / "values.yaml").write_bytes(as_tool_input(values))
+        (folder / "values.yaml").write_bytes(dump_json(values))
         try:
             argv = [helm, "template", release, str(chart.path), "--values=values.yaml", *options]
             return run_tool(argv, folder)

@@ -13,11 +13,11 @@ from typing import Any
 
 from nodeimg.errors import Location, NodeimgError
 from nodeimg.kube import limits
+from nodeimg.kube.jsonout import dump_json
 from nodeimg.kube.yamlio import load_documents
 from nodeimg.sources import disk
 from nodeimg.sources.paths import KUSTOMIZATIONS, kustomization_in
 from nodeimg.sources.remote import parse_remote
-from nodeimg.sources.tools import as_tool_input
 
 _PLUGINS = {"generators", "transformers", "validators"}
 _BASES = {"resources", "bases", "components", *_PLUGINS}
@@ -88,7 +88,7 @@ class _Reader:
                 message = "`helmCharts` in a kustomization is not supported"
                 raise NodeimgError(message, remedy, at=document.at(["helmCharts"]))
         if (followed := self._follow(values, "", root, plugin_root)) != values:
-            self.files[self._name(file)] = b"\n---\n".join(map(as_tool_input, followed))
+            self.files[self._name(file)] = b"\n---\n".join(map(dump_json, followed))
 
     def _follow(self, value: Any, key: str, root: Path, plugin_root: Path | None) -> Any:
         if isinstance(value, list):
@@ -100,7 +100,7 @@ class _Reader:
         if key in _PLUGINS and ("\n" in value or value.startswith("{")):
             inline = [d.value for d in load_documents(value.encode(), Location(self._shown(root)))]
             followed = self._follow(inline, "", root, None)
-            rewritten = b"\n---\n".join(map(as_tool_input, followed)).decode()
+            rewritten = b"\n---\n".join(map(dump_json, followed)).decode()
             return value if followed == inline else rewritten
         if key == "files":
             return self._keyed_file(value, root)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import shutil
@@ -26,7 +25,6 @@ _PASSING = re.compile(
     r"unexpected EOF|early EOF|i/o timeout|handshake timeout",
     re.IGNORECASE,
 )
-_NOT_RAW = re.compile(r"[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 _LONGEST_MESSAGE = 1500
 
 
@@ -74,12 +72,6 @@ def run_tool(
             said = _cleaned(errors.read(1 << 20).decode(errors="replace"))
             raise ToolFailed(said or f"{name} ended with status {process.returncode}")
     return output
-
-
-def as_tool_input(value: object) -> bytes:
-    """JSON that YAML parsers read alike: they take no surrogate pair and no raw control code."""
-    text = json.dumps(value, ensure_ascii=False)
-    return _NOT_RAW.sub(lambda match: f"\\u{ord(match[0]):04x}", text).encode(errors="replace")
 
 
 def fetch_failure(what: str, error: ToolFailed) -> Unavailable:

@@ -7,18 +7,18 @@ def warnings($name): "events?fieldSelector=" + ("type=Warning,involvedObject.nam
 
 def troubled_container:
   first(.status.initContainerStatuses[]?, (.status.containerStatuses // [] | sort_by(-.restartCount)[])
-    | select((.ready | not) and .state.terminated.exitCode != 0)) // null;
+    | select(((.ready | not) or .restartCount > 0) and .state.terminated.exitCode != 0)) // null;
 
 def container_words:
   "container \(.name) " + ([
     (.state.terminated // empty | ending),
     (.state.waiting // empty | "is waiting (\(words))"),
-    (.state.running // empty | "is running but not ready"),
+    (select(.state.running) | if .ready then "is running again" else "is running but not ready" end),
     (select(.state.terminated | not) | .lastState.terminated // empty | "last \(ending)")
   ] | join(", and "));
 
 [.items[]? | select(.status.phase != "Succeeded")
-  | select(any(.status.conditions[]?; .type == "Ready" and .status == "True") | not)]
+  | select(troubled_container or all(.status.conditions[]?; .type != "Ready" or .status != "True"))]
 | max_by(.metadata.creationTimestamp)
 | if . == null then {events: warnings($cause.object | split("/")[-1])}
   else .metadata.name as $name | troubled_container as $container

@@ -127,11 +127,8 @@ step_webhook() {
       outcome=$(curl -q --silent --show-error --noproxy '*' --connect-timeout 1 --max-time 1.5 \
         --cacert "$ca" --connect-to "::$address:" --output /dev/null \
         --write-out ' tls=%{time_appconnect}' "https://$name.$namespace.svc:$port/" 2>&1)
-      # Any other end than a refused or silent connection may mean that the caBundle has changed.
-      case $? in
-        7 | 28) ;;
-        35 | 60 | 77) address= ;;
-      esac
+      # The certificate did not pass, and the caBundle may have changed since.
+      [[ $? == @(35|60|77) ]] && address=
       [[ -n $address && $outcome == *tls=*[1-9]* ]] && return 0
       outcome=${outcome%%$'\n'*}
       waiting "$1" "the webhook $3 does not answer: ${outcome// after +([0-9]) ms/}"
@@ -181,7 +178,6 @@ step_kubectl_wait() {
     kill "$finder" 2>/dev/null
     exec {existing}<&-
     if [[ -n $answer ]]; then
-      [[ -z $4 ]] && return 0
       waiting "$1" "has not reached $4"
       [[ $1 == */* || -n $3 ]] || scope[1]=--all
       answer=$(kubectl wait --timeout=1h "--for=$4" "${scope[@]}" -- "$1" 2>&1) && return 0
