@@ -45,7 +45,7 @@ class Watch:
 
 @dataclass(frozen=True)
 class Call:
-    """Any other step of steps.sh."""
+    """Any other step."""
 
     do: str
     arguments: tuple[str, ...] = ()

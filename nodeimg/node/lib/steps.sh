@@ -79,11 +79,20 @@ step_watch() {
     kill "$feeder" 2>/dev/null
     exec {feed}<&- {verdicts}<&-
     case $verdict in
-      ready) return 0 ;;
+      ready) [[ $check != @(Deployment|DaemonSet|StatefulSet|Pod) ]] || still_run "$2" "${@:4}" && return 0 ;;
       failed) tell_cause && return 1 ;;
     esac
     nap 0.25
   done
+}
+
+# still_run WORKLOADS_PATH NAME…: a container that exits at once can be reported Ready for a second,
+# but a kubelet's list of running pods comes straight from the runtime.
+still_run() {
+  local namespace=${1#*/namespaces/} node lists=()
+  while read -r node; do lists+=("$SERVER/api/v1/nodes/$node/proxy/runningpods/"); done <"$STATE/nodes"
+  [[ $(api "/api/v1/namespaces/${namespace%%/*}/pods" --fail "${lists[@]}" |
+    jq -s --from-file "$LIB/exited.jq" --args "${@:2}") != true ]]
 }
 
 # step_locate OBJECT GROUP_PATH KIND NAMESPACE CONDITION_PATTERN: for a kind that no addon defines.
@@ -104,37 +113,6 @@ step_locate() {
   located_check=$(jq -r --arg version "${2##*/}" --arg pattern "$5" <<<"$answer" \
     'first(.spec.versions[]? | select(.name == $version) | .additionalPrinterColumns[]?.jsonPath
        | match($pattern).captures[0].string) // "exists"')
-}
-
-# step_webhook OBJECT CONFIGURATION_PATH NAME: calls it as the API server will, at its Service's
-# address and trusting only its caBundle.
-step_webhook() {
-  local ca=$RUN/answers/$task.ca namespace name port bundle address outcome
-  while :; do
-    if [[ -z ${address-} ]]; then
-      read -r namespace name port bundle < <(api "$2" | jq -r --arg name "$3" \
-        '.webhooks[]? | select(.name == $name).clientConfig
-         | "\(.service | "\(.namespace) \(.name) \(.port)") \(.caBundle // "")"')
-      if [[ -z $bundle ]]; then
-        waiting "$1" "the webhook $3 has no caBundle yet"
-      elif [[ $(api "/api/v1/namespaces/$namespace/services/$name") =~ \"clusterIP\":\"([^\"]+) ]]; then
-        address=${BASH_REMATCH[1]}
-        [[ $address == *:* ]] && address=[$address]
-        base64 -d <<<"$bundle" >"$ca"
-      fi
-    fi
-    if [[ -n ${address-} ]]; then
-      outcome=$(curl -q --silent --show-error --noproxy '*' --connect-timeout 1 --max-time 1.5 \
-        --cacert "$ca" --connect-to "::$address:" --output /dev/null \
-        --write-out ' tls=%{time_appconnect}' "https://$name.$namespace.svc:$port/" 2>&1)
-      # The certificate did not pass, and the caBundle may have changed since.
-      [[ $? == @(35|60|77) ]] && address=
-      [[ -n $address && $outcome == *tls=*[1-9]* ]] && return 0
-      outcome=${outcome%%$'\n'*}
-      waiting "$1" "the webhook $3 does not answer: ${outcome// after +([0-9]) ms/}"
-    fi
-    nap 0.15
-  done
 }
 
 # step_await NAME: waits for a task of the cluster's own, within the addon's time.

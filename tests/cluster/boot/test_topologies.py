@@ -58,6 +58,9 @@ def assert_ready_when_kind_returns(cluster):
 
 def test_a_webhook_that_fails_closed_on_everything_lets_three_nodes_join(tmp_path):
     stacks.stack("races", tmp_path)
+    # cert-manager's self-signed certificates have no subject, which curl minds and Go does not.
+    manifest = tmp_path / "webhook.yaml"
+    manifest.write_text(manifest.read_text().replace("-subj /CN=stamp", "-subj /"))
     everything = {
         "apiGroups": ["*"],
         "apiVersions": ["*"],
