@@ -71,8 +71,8 @@ class Bench:
     def _boot(self, way: Way, cluster: Cluster, scenario: Scenario) -> Sample:
         if scenario.cold:
             self.remove_images()
-            _remove([os.environ[_BASES[scenario.version]]])
-            run("docker", "system", "prune", "--force")
+            _remove([os.environ[variable] for variable in _BASES.values()])
+            run("docker", "image", "prune", "--force")
         os.sync()
         try:
             start = time.perf_counter()

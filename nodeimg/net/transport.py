@@ -128,5 +128,6 @@ def _explain(error: Exception, url: str, proxy: str | None) -> NodeimgError:
     if isinstance(error, httpx.TimeoutException):
         return Transient(f"{where}: the server did not answer in time", attempts=3)
     if isinstance(error, httpx.ConnectError | httpx.ProxyError):
-        return Transient(f"cannot connect to {where}: {error}", attempts=3)
+        remedy = "Check the address and the network. Behind a proxy, set HTTPS_PROXY."
+        return Transient(f"cannot connect to {where}: {error}", remedy, attempts=3)
     return Transient(f"{where}: the transfer broke off: {error}")

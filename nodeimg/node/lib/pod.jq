@@ -12,7 +12,8 @@ def troubled_container:
 def container_words:
   "container \(.name) " + ([
     (.state.terminated // empty | ending),
-    (.state.waiting // empty | "is waiting (\(words))"),
+    (.lastState.terminated.message as $told | .state.waiting // empty
+      | "is waiting (\(if .message == $told then .reason else words end))"),
     (select(.state.running) | if .ready then "is running again" else "is running but not ready" end),
     (select(.state.terminated | not) | .lastState.terminated // empty | "last \(ending)")
   ] | join(", and "));

@@ -18,6 +18,7 @@ def addon:
 def report:
   if .state == "ready" then "All addons are ready."
   else [
+    (select(.state == "timeout" and all(.addons[]; .state != "timeout")) | "timed out waiting"),
     (.addons | sort_by(.state != "failed" and .state != "timeout")[] | select(.state != "ready") | addon),
     (select(.causes != []) | "the cluster is not ready", (.causes[] | cause)),
     (.images | select(.state == "failed") | "preloading failed, so pods pull their images: \(.message)")
