@@ -106,7 +106,11 @@ class Ways:
         (units / "multi-user.target.wants/import.service").symlink_to("../import.service")
         (root / "archives").mkdir()
         for number, image in enumerate(self._addons.images):
-            run("crane", "pull", "--insecure", image, root / f"archives/{number}.tar")
+            # crane's own tar format can hang on an image of five layers or more.
+            layout = root.parent / f"layout{number}"
+            run("crane", "pull", "--insecure", "--format=oci", "--annotate-ref", image, layout)
+            run("tar", "-cf", root / f"archives/{number}.tar", "-C", layout, ".")
+            shutil.rmtree(layout)
         return self._derive(root)
 
     @cached_property
