@@ -1,4 +1,4 @@
-"""The node's readiness checks, on states that a real cluster passes through too briefly to catch."""
+"""The node's readiness checks, on states that a real cluster passes through only briefly."""
 
 import json
 import shutil
