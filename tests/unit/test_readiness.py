@@ -80,3 +80,27 @@ def test_a_node_has_joined_once_it_is_marked_as_the_first_one_is():
     marked = [{**n, "metadata": {**n["metadata"], "annotations": mark}} for n in (first, worker)]
     stream = [{"items": items} for items in ([first, worker], [marked[0], worker], marked)]
     assert verdicts("joined", *stream, names=("a", "b")) == ["ready", "waiting", "ready"]
+
+
+@pytest.mark.parametrize(
+    ("owner", "reported_ready", "running", "exited"),
+    [
+        ("web-abc", True, ["app"], False),
+        ("web-abc", True, [], True),
+        ("web-abc", False, ["app"], True),
+        ("web-abc", True, None, False),
+        ("web-other-abc", False, [], False),
+    ],
+)
+def test_an_exited_container_outweighs_its_workloads_status(owner, reported_ready, running, exited):
+    owners = [{"kind": "ReplicaSet", "name": owner}]
+    pod = {
+        "metadata": {"uid": "u", "labels": {"pod-template-hash": "abc"}, "ownerReferences": owners},
+        "spec": {"containers": [{"name": "app"}]},
+        "status": {"phase": "Running", "containerStatuses": [{"ready": reported_ready}]},
+    }
+    in_runtime = {**pod, "spec": {"containers": [{"name": name} for name in running or ()]}}
+    kubelets = [] if running is None else [{"items": [in_runtime]}]
+    text = "".join(map(json.dumps, [*kubelets, {"items": [pod]}]))
+    program = ["--from-file", NODE_FILES / "lib/exited.jq", "--arg", "kind", "Deployment"]
+    assert json.loads(run("jq", "-s", *program, "--args", "web", input=text).stdout) == exited

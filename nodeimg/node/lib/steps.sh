@@ -79,20 +79,20 @@ step_watch() {
     kill "$feeder" 2>/dev/null
     exec {feed}<&- {verdicts}<&-
     case $verdict in
-      ready) [[ $check != @(Deployment|DaemonSet|StatefulSet|Pod) ]] || still_run "$2" "${@:4}" && return 0 ;;
+      ready) [[ $check != @(Deployment|DaemonSet|StatefulSet|Pod) ]] || still_run "$2" "$1" "${@:4}" && return 0 ;;
       failed) tell_cause && return 1 ;;
     esac
     nap 0.25
   done
 }
 
-# still_run WORKLOADS_PATH NAME…: a container that exits at once can be reported Ready for a second,
+# still_run PATH KIND NAME…: a container that exits at once can be reported Ready for a second,
 # but a kubelet's list of running pods comes straight from the runtime.
 still_run() {
   local namespace=${1#*/namespaces/} node lists=()
   while read -r node; do lists+=("$SERVER/api/v1/nodes/$node/proxy/runningpods/"); done <"$STATE/nodes"
   [[ $(api "/api/v1/namespaces/${namespace%%/*}/pods" --fail "${lists[@]}" |
-    jq -s --from-file "$LIB/exited.jq" --args "${@:2}") != true ]]
+    jq -s --from-file "$LIB/exited.jq" --arg kind "$2" --args "${@:3}") != true ]]
 }
 
 # step_locate OBJECT GROUP_PATH KIND NAMESPACE CONDITION_PATTERN: for a kind that no addon defines.

@@ -80,18 +80,6 @@ def test_a_crash_loop_times_out_with_the_containers_last_words(cluster, outcome)
     assert stacks.states(result) == {"crash": "timeout"}
 
 
-def test_a_container_that_exits_at_once_is_never_taken_for_ready(cluster, outcome):
-    names = [f"flash{number}" for number in range(10)]
-    addons = [
-        inline(name, workload("Deployment", name, pod_spec("exit 1")), needs=[], timeout="8s")
-        for name in names
-    ]
-    outcome(*addons)
-    eventually(lambda: "running" not in stacks.states(cluster.wait("--json", check=False)).values())
-    assert stacks.states(cluster.wait("--json", check=False)) == dict.fromkeys(names, "timeout")
-    cluster.kubectl("delete", "deployments", *names)
-
-
 def test_a_pod_that_cannot_start_gives_the_kubelets_warning(outcome):
     spec = pod_spec("sleep 999", volumes=[{"name": "v", "secret": {"secretName": "absent"}}])
     spec["containers"][0]["volumeMounts"] = [{"name": "v", "mountPath": "/v"}]
