@@ -15,6 +15,7 @@ from pathlib import Path
 from bench.boot import report
 from bench.boot.scenarios import SCENARIOS, Bench
 from bench.measure import Result, Sample
+from tests.lab.host import CACHE
 
 OUT = Path(__file__).parents[1] / "out"
 
@@ -24,6 +25,8 @@ def main() -> None:
     parser.add_argument("patterns", nargs="*", default=["*"], metavar="SCENARIO")
     parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
+    if str(CACHE) not in os.environ.get("DOCKER_HOST", ""):
+        parser.error("this empties the engine, so run it through tests/lab/run")
     chosen = [s for pattern in options.patterns for s in SCENARIOS if fnmatch(str(s), pattern)]
 
     OUT.mkdir(exist_ok=True)

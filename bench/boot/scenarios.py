@@ -66,13 +66,14 @@ class Bench:
         return interleave(boots, runs)
 
     def remove_images(self) -> None:
-        _remove([image for ways in self._ways.values() for image in ways.images])
+        made = [image for ways in self._ways.values() for image in ways.images]
+        subprocess.run(["docker", "rmi", "--force", *made], capture_output=True, check=False)
 
     def _boot(self, way: Way, cluster: Cluster, scenario: Scenario) -> Sample:
         if scenario.cold:
-            self.remove_images()
-            _remove([os.environ[variable] for variable in _BASES.values()])
-            run("docker", "image", "prune", "--force")
+            # BuildKit's cache would keep the base's layers. The lab restores its own images.
+            run("docker", "builder", "prune", "--all", "--force")
+            run("docker", "image", "prune", "--all", "--force")
         os.sync()
         try:
             start = time.perf_counter()
@@ -102,7 +103,3 @@ class Bench:
             head = {"kind": "Cluster", "apiVersion": "kind.x-k8s.io/v1alpha4"}
             config.write_text(json.dumps({**head, "nodes": roles}))
         return Cluster(config, folder / "kubeconfig", nodes)
-
-
-def _remove(references: list[str]) -> None:
-    subprocess.run(["docker", "rmi", "--force", *references], capture_output=True, check=False)
