@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from nodeimg.cli.output import human_size, print_problems, problem_json, say
@@ -71,7 +71,10 @@ class Summary:
     def _base(self) -> list[str]:
         base, found = self.build.config.base, self.build.targets[0].base
         origin = ", from the engine" if found.engine_id else ""
-        return [_name(found.image) + origin, f"Kubernetes {base.kubernetes}: {base.reason}"]
+        return [
+            found.image.reference.brief + origin,
+            f"Kubernetes {base.kubernetes}: {base.reason}",
+        ]
 
     def _addons(self) -> list[str]:
         return _columns(
@@ -85,7 +88,9 @@ class Summary:
 
     def _images(self) -> list[str]:
         images = self.build.targets[0].images.values()
-        return _columns([(_name(i), human_size(sum(d.size for d in i.layers))) for i in images])
+        return _columns(
+            [(i.reference.brief, human_size(sum(d.size for d in i.layers))) for i in images]
+        )
 
     def _candidates(self) -> list[str]:
         if not (candidates := self.build.bundle.image_candidates):
@@ -101,13 +106,8 @@ def _columns(rows: Sequence[tuple[str, str]]) -> list[str]:
     return [*(f"{name:{width}}  {detail}".rstrip() for name, detail in shown), *rest]
 
 
-def _name(image: Image) -> str:
-    reference = image.reference
-    return str(replace(reference, digest=None) if reference.tag else reference)
-
-
 def _image_json(image: Image) -> dict[str, object]:
-    return {"name": _name(image), "digest": image.reference.digest}
+    return {"name": image.reference.brief, "digest": image.reference.digest}
 
 
 def _added(blueprint: Blueprint) -> int:

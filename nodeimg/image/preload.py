@@ -108,14 +108,14 @@ def _write_layer(
         # As in containerd's own store, only root may reach an image's setuid files and devices.
         writer.write(header(home, Inode(DIRTYPE, 0o700)))
         layers = zip((file.result() for file in files), image.diff_ids, strict=True)
-        title = f"Unpacking {_title(image)}"
+        title = f"Unpacking {image.reference.brief}"
         with cache.scratch() as scratch, progress.task(title, _download_size(image)) as advance:
             try:
                 for chunk in flatten(layers, home + b"/fs", scratch / "spool", advance):
                     writer.write(chunk)
             except BadLayer as error:
                 raise NodeimgError(
-                    f"cannot unpack {_title(image)}: {error}",
+                    f"cannot unpack {image.reference.brief}: {error}",
                     "Rebuild that image, or list it under images.skip.",
                 ) from error
     writer.write(END)
@@ -136,11 +136,6 @@ def _metadata_layer(images: Sequence[Image], by_chain: dict[str, Image], cache: 
 def _id(image: Image) -> str:
     """Short, so that most paths still fit a plain tar header."""
     return chain_id(image.diff_ids).removeprefix("sha256:")[:20]
-
-
-def _title(image: Image) -> str:
-    reference = image.reference
-    return f"{reference.name}:{reference.tag}" if reference.tag else str(reference)
 
 
 def _download_size(image: Image) -> int:

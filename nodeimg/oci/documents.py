@@ -120,7 +120,7 @@ def _lacks(
         for p in offered
     )
     return NodeimgError(
-        f"{_shown(reference)} has no image for {wanted}; it has {', '.join(names) or 'none'}",
+        f"{reference.brief} has no image for {wanted}; it has {', '.join(names) or 'none'}",
         "Choose another image or --platform. An addon's image can also go in images.skip.",
     )
 
@@ -135,14 +135,10 @@ def _digest(value: str) -> str:
     return value
 
 
-def _shown(reference: Reference) -> str:
-    return f"{reference.name}:{reference.tag}" if reference.tag else str(reference)
-
-
 @contextmanager
 def _well_formed(reference: Reference) -> Iterator[None]:
     try:
         yield
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         reason = f"it has no {error}" if isinstance(error, KeyError) else str(error)
-        raise NodeimgError(f"{_shown(reference)} is not a container image: {reason}") from error
+        raise NodeimgError(f"{reference.brief} is not a container image: {reason}") from error

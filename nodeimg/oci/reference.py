@@ -51,6 +51,11 @@ class Reference:
     def name(self) -> str:
         return f"{self.registry}/{self.repository}"
 
+    @property
+    def brief(self) -> str:
+        """For messages: without the digest, where there is a tag."""
+        return f"{self.name}:{self.tag}" if self.tag else str(self)
+
     def __str__(self) -> str:
         tag = f":{self.tag}" if self.tag else ""
         return f"{self.name}{tag}@{self.digest}" if self.digest else f"{self.name}{tag}"
