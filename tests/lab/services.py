@@ -80,7 +80,11 @@ def ensure(sandbox: Sandbox, engine: Service) -> None:
 
 
 def _ensure_second_bridge(sandbox: Sandbox) -> None:
-    """Docker makes only docker0 by itself."""
+    """Docker makes only docker0 by itself.
+
+    This engine must not have `default-address-pools`: from its second start on, it would delete
+    docker0, which belongs to the main engine.
+    """
     if "docker1" not in sandbox.call("ip", "-brief", "link"):
         sandbox.call("ip", "link", "add", "docker1", "up", "type", "bridge")
     sandbox.call("ip", "address", "replace", "10.200.0.1/24", "dev", "docker1")
