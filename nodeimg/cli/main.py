@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import os
 import select
@@ -95,6 +96,8 @@ def main() -> None:
     if code == ExitCode.CLOSED_PIPE or (code and _workers_remain()):
         # A normal exit would wait for downloads that nobody wants, and flush into the closed pipe.
         os._exit(code)
+    # Python would search every module for cycles on its way out, for a tenth of a rebuild's time.
+    gc.freeze()
     sys.exit(code)
 
 

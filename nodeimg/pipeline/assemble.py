@@ -49,7 +49,7 @@ def assemble(config: Config, inputs: Sequence[AddonInput]) -> Bundle:
         for i in inputs
     )
     sound = all(problem.severity != "error" for problem in problems)
-    files = make_plan(addons, config.images) if sound else {}
+    files = make_plan(addons, config.images, api.minor) if sound else {}
     return Bundle(records, images.preloaded, images.candidates, _sorted(problems), files)
 
 

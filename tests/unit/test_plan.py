@@ -41,7 +41,7 @@ def addon(name, *objects, **fields):
 class Plan:
     def __init__(self, *addons):
         assert check_plan(addons) == []
-        self.files = make_plan(addons, ImageOptions())
+        self.files = make_plan(addons, ImageOptions(), 34)
         self.tasks = {task["id"]: task for task in json.loads(self.files["plan.json"])["tasks"]}
         graph = {name: task["needs"] + task["after"] for name, task in self.tasks.items()}
         self.before = {}
