@@ -1,5 +1,6 @@
 import json
 import random
+import re
 from graphlib import TopologicalSorter
 
 import pytest
@@ -160,3 +161,11 @@ def test_a_body_means_the_same_as_json_and_as_yaml(seed):
     codes = [*range(0x120), 0x2028, 0x2029, 0xFEFF, 0xFFFE, 0xFFFF, 0x1F600]
     body = {"text": "".join(chr(rng.choice(codes)) for _ in range(200))}
     assert json.loads(encode(body)) == yaml.load(encode(body), yaml.CSafeLoader) == body
+
+
+def test_the_controllers_accounts_hold_up_nothing_and_cannot_be_refused():
+    plan = Plan(addon("a", deployment("d")))
+    assert not any("accounts" in earlier for earlier in plan.before.values())
+    made = {r["object"]: r["accept"] for r in plan.requests("accounts") if r["method"] == "POST"}
+    assert "ServiceAccount kube-system/daemon-set-controller" in made
+    assert all(re.fullmatch(accept, code) for accept in made.values() for code in ("403", "409"))
