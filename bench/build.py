@@ -17,8 +17,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from bench.images import STACKS, publish
-from bench.measure import NODEIMG, Sample, Word, interleave, run, table, timed
-from tests.lab.host import CACHE
+from bench.measure import NODEIMG, Sample, interleave, require_the_lab, run, table, timed
 
 RECIPE = """\
 FROM {base}
@@ -92,25 +91,15 @@ class Nodeimg(Workspace):
         return self.build("--push")
 
     def build(self, *flags: str) -> Sample:
-        return self.command("build", "--tag", self.new_tag(), *flags)
-
-    def render(self) -> Sample:
-        return self.command("render", "--output", self.folder / "context")
-
-    def inspect(self) -> Sample:
-        return timed(*NODEIMG, "inspect", self.tags[-1])
-
-    def command(self, *argv: Word) -> Sample:
         config = self.folder / "addons.yaml"
         config.write_text(f"base: {os.environ['LAB_NODE_IMAGE']}\naddons: [manifests/]\n")
         cache = {"NODEIMG_CACHE_DIR": str(self.folder / "cache")}
-        return timed(*NODEIMG, *argv, "--addons", config, env=cache)
+        return timed(*NODEIMG, "build", "--addons", config, "-t", self.new_tag(), *flags, env=cache)
 
     def clean(self) -> None:
         self.remove_tags()
         (self.folder / "addons.lock").unlink(missing_ok=True)
-        for name in ("cache", "context"):
-            shutil.rmtree(self.folder / name, ignore_errors=True)
+        shutil.rmtree(self.folder / "cache", ignore_errors=True)
         os.sync()
 
 
@@ -130,9 +119,6 @@ def ways(hand: ByHand, ours: Nodeimg) -> dict[str, Callable[[], Sample]]:
         "nodeimg: cold build": ours.cold,
         "nodeimg: unchanged rebuild": ours.build,
         "nodeimg: one manifest edited": lambda: edited(ours),
-        "nodeimg: render, warm": ours.render,
-        "nodeimg: lock --update": lambda: ours.command("lock", "--update"),
-        "nodeimg: inspect": ours.inspect,
     }
 
 
@@ -142,8 +128,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--alone", action="store_true", help="leave out the hand recipe")
     options = parser.parse_args()
-    if str(CACHE) not in os.environ.get("DOCKER_HOST", ""):
-        parser.error("this empties the engine's build cache, so run it through tests/lab/run")
+    require_the_lab()
 
     stack = STACKS[options.stack]
     images = publish(stack)

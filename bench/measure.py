@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from nodeimg.resources import PACKAGE
+from tests.lab.host import CACHE
 
 Word = str | os.PathLike[str]
 NODEIMG = (sys.executable, "-m", "nodeimg")
@@ -37,14 +38,20 @@ class Result:
     def median(self) -> float:
         return statistics.median(sample.seconds for sample in self.samples)
 
-    @property
-    def spread(self) -> str:
+    def cell(self, decimals: int) -> str:
+        """The median, with the range in brackets."""
         seconds = [sample.seconds for sample in self.samples]
-        return f"{min(seconds):.2f} to {max(seconds):.2f}"
+        form = f".{decimals}f"
+        return f"{self.median:{form}} ({min(seconds):{form}}-{max(seconds):{form}})"
 
     @property
     def peak_bytes(self) -> int:
         return max(sample.peak_bytes for sample in self.samples)
+
+
+def require_the_lab() -> None:
+    if str(CACHE) not in os.environ.get("DOCKER_HOST", ""):
+        sys.exit("This removes images from the engine, so run it through tests/lab/run.")
 
 
 def run(*argv: Word, stdin: str | None = None) -> str:
@@ -92,9 +99,9 @@ def table(results: Mapping[str, Result], against: Mapping[str, str] | None = Non
         peer = (against or {}).get(name)
         memory = f"{result.peak_bytes / 1e6:.0f}" if result.peak_bytes else ""
         ratio = f"{results[peer].median / result.median:.1f}" if peer else ""
-        return [name, f"{result.median:.2f}", result.spread, memory, ratio]
+        return [name, result.cell(2), memory, ratio]
 
-    header = ["Way", "Median (s)", "Spread (s)", "Peak memory (MB)", "Times faster"]
+    header = ["Way", "Seconds", "Peak memory (MB)", "Times faster"]
     return markdown(header, (row(name, result) for name, result in results.items()))
 
 

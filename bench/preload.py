@@ -11,10 +11,11 @@ import sys
 import tempfile
 from pathlib import Path
 
+from bench.boot.cluster import NAME, Cluster
 from bench.images import STACKS, Stack, publish
 from bench.measure import NODEIMG, Sample, markdown, run, timed
 
-NAME = "bench-preload"
+TAG = "bench-preload"
 DEFAULT_STACKS = ("small", "huge", "many-files")
 HEADER = (
     "Images",
@@ -33,19 +34,14 @@ def cold_build(stack: Stack) -> Sample:
         addons.write_text(json.dumps({"images": {"extra": publish(stack)}}))
         inputs = ("--addons", str(addons), "--base", os.environ["LAB_NODE_IMAGE"])
         cache = {"NODEIMG_CACHE_DIR": f"{folder}/cache"}
-        return timed(*NODEIMG, "build", *inputs, "-t", NAME, env=cache)
+        return timed(*NODEIMG, "build", *inputs, "-t", TAG, env=cache)
 
 
 def registering() -> tuple[float, str]:
     """The seconds and the method that a node reports, having shared its cores with kubeadm."""
-    with tempfile.TemporaryDirectory() as folder:
-        cluster = ("cluster", "--name", NAME, "--kubeconfig", f"{folder}/kubeconfig")
-        try:
-            run("kind", "create", *cluster, "--image", NAME)
-            node = f"{NAME}-control-plane"
-            report = json.loads(run("docker", "exec", node, "cat", "/var/log/nodeimg/images.json"))
-        finally:
-            run("kind", "delete", *cluster)
+    with tempfile.TemporaryDirectory() as folder, Cluster.stock(Path(folder), 1).running(TAG):
+        node = f"{NAME}-control-plane"
+        report = json.loads(run("docker", "exec", node, "cat", "/var/log/nodeimg/images.json"))
     if report["state"] != "ready":
         raise RuntimeError(report["message"])
     return report["seconds"], report["method"]
@@ -56,7 +52,7 @@ def row(stack: Stack) -> list[str]:
     try:
         seconds, method = registering()
     finally:
-        run("docker", "rmi", NAME)
+        run("docker", "rmi", TAG)
     sizes = (f"{number:,}" for number in (stack.images, stack.megabytes, stack.files))
     costs = (f"{build.seconds:.1f}", f"{build.peak_bytes / 1e6:.0f}", f"{seconds:.2f}")
     return [*sizes, *costs, method]

@@ -7,22 +7,15 @@ from __future__ import annotations
 
 import argparse
 import json
-import os
 import secrets
 import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import Any
 
-import yaml
-
+from bench.corpus import write_inputs
 from bench.measure import NODEIMG, Result, Sample, interleave, markdown, timed
-from nodeimg.errors import Location
-from nodeimg.kube.manifests import read_manifest
-from nodeimg.sources.model import Manifest
 
 BARE_PARSE = """
 import pathlib, sys, yaml
@@ -30,88 +23,6 @@ yaml.CSafeLoader.add_constructor("tag:yaml.org,2002:value", yaml.CSafeLoader.con
 for path in pathlib.Path(sys.argv[1]).glob("*/**/*.y*ml"):
     list(yaml.load_all(path.read_bytes(), yaml.CSafeLoader))
 """
-# kube-prometheus holds other versions of these two addons' objects, under the same names.
-CLASHES = {
-    "prometheus-operator": (b"monitoring.coreos.com", b"prometheus-operator"),
-    "kube-state-metrics": (b"kube-state-metrics",),
-}
-NEEDS_KUSTOMIZE = "metrics-server"
-MARK = "copy-mark"
-
-
-def manifests(corpus: Path) -> dict[Path, bytes]:
-    """By path below `addons`. Nothing is left to kustomize, so both sides read the same bytes."""
-    paths = sorted((corpus / "addons").rglob("*.y*ml"))
-    found = (path for path in paths if path.name != "kustomization.yaml")
-    files = {path.relative_to(corpus / "addons"): path.read_bytes() for path in found}
-    return {path: data for path, data in files.items() if path.parts[0] != NEEDS_KUSTOMIZE}
-
-
-def write(folder: Path, files: Mapping[Path, bytes]) -> None:
-    """Adds the files, and lists each subfolder as an addon."""
-    for path, data in files.items():
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / path).write_bytes(data)
-    names = sorted(path.name for path in folder.iterdir() if path.is_dir())
-    addons = [{"name": name, "manifests": [f"{name}/"], "bakeSecrets": True} for name in names]
-    (folder / "addons.yaml").write_text(json.dumps({"kubernetes": "1.34", "addons": addons}))
-
-
-def write_corpus(corpus: Path, folder: Path) -> None:
-    files = manifests(corpus)
-    for path in files:
-        for name in CLASHES.get(path.parts[0], ()):
-            files[path] = files[path].replace(name, b"x" + name[1:])
-    write(folder, files)
-
-
-def marked(body: dict[str, Any]) -> dict[str, Any]:
-    """The object under a name that no other copy has."""
-    metadata, spec = body["metadata"], body.get("spec", {})
-    if body["kind"] in ("CustomResourceDefinition", "APIService"):
-        spec["group"] = f"{MARK}.{spec['group']}"
-        metadata["name"] = metadata["name"].replace(".", f".{MARK}.", 1)
-    elif body["kind"] != "Namespace":
-        metadata["name"] += f"-{MARK}"
-    if body["apiVersion"].startswith("monitoring.coreos.com/"):
-        body["apiVersion"] = f"{MARK}.{body['apiVersion']}"
-    return body
-
-
-def write_copies(corpus: Path, folders: Mapping[int, Path]) -> None:
-    """Fills each folder with that many copies of the corpus, which share no object."""
-    templates = {}
-    for path, data in manifests(corpus).items():
-        objects = read_manifest(Manifest(data, Location(str(path))), {}).objects
-        bodies = [marked(obj.body) for obj in objects]
-        templates[path] = yaml.dump_all(bodies, Dumper=yaml.CSafeDumper, encoding="utf-8")
-    addons = sorted({path.parts[0] for path in templates})
-    for count, folder in folders.items():
-        for copy in range(count):
-            marks = {name: f"c{copy}a{number}".encode() for number, name in enumerate(addons)}
-            files = {
-                Path(f"{copy}-{path}"): data.replace(MARK.encode(), marks[path.parts[0]])
-                for path, data in templates.items()
-            }
-            write(folder, files)
-
-
-def write_deployments(folder: Path, count: int) -> None:
-    labels = {"app": MARK}
-    container = {"name": "app", "image": f"example.com/{MARK}:1", "ports": [{"containerPort": 80}]}
-    template = {"metadata": {"labels": dict(labels)}, "spec": {"containers": [container]}}
-    spec = {"selector": {"matchLabels": labels}, "template": template}
-    body = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": MARK}, "spec": spec}
-    text = yaml.safe_dump(body, explicit_start=True)
-    data = "".join(text.replace(MARK, f"app{number}") for number in range(count)).encode()
-    write(folder, {Path("apps/apps.yaml"): data})
-
-
-def write_all(corpus: Path, top: Path) -> None:
-    write_corpus(corpus, top / "corpus")
-    write_copies(corpus, {1: top / "once", 10: top / "tenfold"})
-    write_deployments(top / "few", 2_000)
-    write_deployments(top / "many", 20_000)
 
 
 def validate(folder: Path) -> Sample:
@@ -133,14 +44,14 @@ def edited(folder: Path) -> Sample:
 
 def report(results: Mapping[str, Result], against: Mapping[str, str]) -> str:
     def row(name: str, result: Result) -> Sequence[str]:
-        cells = [name, f"{result.median:.2f}", result.spread, f"{result.peak_bytes / 1e6:.0f}"]
+        cells = [name, result.cell(2), f"{result.peak_bytes / 1e6:.0f}"]
         if name not in against:
             return [*cells, "", "", ""]
         other = results[against[name]]
         time, memory = result.median / other.median, result.peak_bytes / other.peak_bytes
         return [*cells, against[name], f"{time:.2f}", f"{memory:.2f}"]
 
-    header = ["Run", "Median (s)", "Spread (s)", "Peak memory (MB)"]
+    header = ["Run", "Seconds", "Peak memory (MB)"]
     ratios = ["Compared with", "Time ratio", "Memory ratio"]
     return markdown(header + ratios, (row(name, result) for name, result in results.items()))
 
@@ -149,13 +60,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=3)
     runs = parser.parse_args().runs
-    if not os.environ.get("NODEIMG_CORPUS"):
-        parser.error("set NODEIMG_CORPUS to the folder of real addons")
     with tempfile.TemporaryDirectory() as name:
         top = Path(name)
-        # In another process: a child's peak memory starts from that of its parent.
-        with ProcessPoolExecutor(1) as pool:
-            pool.submit(write_all, Path(os.environ["NODEIMG_CORPUS"]), top).result()
+        write_inputs(top)
         corpus = top / "corpus"
         ways: dict[str, Callable[[], Sample]] = {
             "Bare parse by PyYAML's C loader": lambda: timed(

@@ -14,8 +14,7 @@ from pathlib import Path
 
 from bench.boot import report
 from bench.boot.scenarios import SCENARIOS, Bench
-from bench.measure import Result, Sample
-from tests.lab.host import CACHE
+from bench.measure import Result, Sample, require_the_lab
 
 OUT = Path(__file__).parents[1] / "out"
 
@@ -25,8 +24,7 @@ def main() -> None:
     parser.add_argument("patterns", nargs="*", default=["*"], metavar="SCENARIO")
     parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
-    if str(CACHE) not in os.environ.get("DOCKER_HOST", ""):
-        parser.error("this empties the engine, so run it through tests/lab/run")
+    require_the_lab()
     chosen = [s for pattern in options.patterns for s in SCENARIOS if fnmatch(str(s), pattern)]
 
     OUT.mkdir(exist_ok=True)
@@ -41,7 +39,7 @@ def main() -> None:
         finally:
             bench.remove_images()
 
-    latest = {str(s): _read(path) for s in SCENARIOS if (path := OUT / f"{s}.json").exists()}
+    latest = {s: _read(path) for s in SCENARIOS if (path := OUT / f"{s}.json").exists()}
     (OUT / "boot.svg").write_text(report.chart(latest))
     print(report.table(latest))
 

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import json
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from bench.boot.stacks import Json
-from bench.measure import Word, run
+from bench.measure import NODEIMG, Word, run
 
 NAME = "bench"
 PATIENCE = 600
@@ -21,11 +23,25 @@ class Cluster:
     kubeconfig: Path
     nodes: int
 
-    def create(self, image: str) -> None:
-        run("kind", "create", *self._where(), "--image", image, "--config", self.config)
+    @classmethod
+    def stock(cls, folder: Path, nodes: int) -> Cluster:
+        roles = [{"role": "control-plane"}, *[{"role": "worker"}] * (nodes - 1)]
+        head = {"kind": "Cluster", "apiVersion": "kind.x-k8s.io/v1alpha4"}
+        (folder / "kind.yaml").write_text(json.dumps({**head, "nodes": roles}))
+        return cls(folder / "kind.yaml", folder / "kubeconfig", nodes)
 
-    def delete(self) -> None:
-        run("kind", "delete", *self._where())
+    @classmethod
+    def quick(cls, folder: Path) -> Cluster:
+        run(*NODEIMG, "init", "--addons", folder / "addons.yaml", "--kind-config")
+        return cls(folder / "kind.yaml", folder / "kubeconfig", 1)
+
+    @contextmanager
+    def running(self, image: str) -> Iterator[None]:
+        try:
+            run("kind", "create", *self._where(), "--image", image, "--config", self.config)
+            yield
+        finally:
+            run("kind", "delete", *self._where())
 
     def await_nodes(self) -> None:
         self._wait("--for=condition=Ready", "nodes", "--all")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import subprocess
 import tempfile
@@ -16,7 +15,7 @@ from bench import images
 from bench.boot import stacks
 from bench.boot.cluster import Cluster
 from bench.boot.ways import EMPTY, OURS, PEERS, Way, Ways
-from bench.measure import NODEIMG, Result, Sample, interleave, run
+from bench.measure import Result, Sample, interleave, run
 
 STOCK_EMPTY = "empty cluster, stock config"
 TENFOLD = "nodeimg, ten times the bytes"
@@ -38,6 +37,12 @@ class Scenario:
     def __str__(self) -> str:
         marks = ["quick"] * self.quick + ["cold"] * self.cold + ["tenfold"] * (TENFOLD in self.ways)
         return "-".join([self.stack, self.version, str(self.nodes), *marks])
+
+    @property
+    def title(self) -> str:
+        nodes = "1 node" if self.nodes == 1 else f"{self.nodes} nodes"
+        marks = ["config of init"] * self.quick + ["cold runner"] * self.cold
+        return ", ".join([self.stack.capitalize(), self.version, nodes, *marks])
 
 
 SCENARIOS = (
@@ -75,15 +80,12 @@ class Bench:
             run("docker", "builder", "prune", "--all", "--force")
             run("docker", "image", "prune", "--all", "--force")
         os.sync()
-        try:
-            start = time.perf_counter()
-            if scenario.cold:
-                run("docker", "pull", way.image)
-            cluster.create(way.image)
+        start = time.perf_counter()
+        if scenario.cold:
+            run("docker", "pull", way.image)
+        with cluster.running(way.image):
             way.then(cluster)
             return Sample(time.perf_counter() - start)
-        finally:
-            cluster.delete()
 
     def _ways_for(self, stack: str, version: str) -> Ways:
         if (stack, version) not in self._ways:
@@ -95,11 +97,4 @@ class Bench:
 
     def _cluster(self, nodes: int, quick: bool) -> Cluster:
         folder = Path(tempfile.mkdtemp(dir=self._folder))
-        config = folder / "kind.yaml"
-        if quick:
-            subprocess.run([*NODEIMG, "init", "--kind-config"], cwd=folder, check=True, stdout=2)
-        else:
-            roles = [{"role": "control-plane"}, *[{"role": "worker"}] * (nodes - 1)]
-            head = {"kind": "Cluster", "apiVersion": "kind.x-k8s.io/v1alpha4"}
-            config.write_text(json.dumps({**head, "nodes": roles}))
-        return Cluster(config, folder / "kubeconfig", nodes)
+        return Cluster.quick(folder) if quick else Cluster.stock(folder, nodes)

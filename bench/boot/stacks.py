@@ -37,7 +37,7 @@ class Addons:
 def flat(name: str, stack: images.Stack) -> Addons:
     """One DaemonSet for each image."""
     references = images.publish(stack)
-    wave = tuple(_workload("DaemonSet", f"app{n}", image) for n, image in enumerate(references))
+    wave = tuple(workload("DaemonSet", f"app{n}", image) for n, image in enumerate(references))
     return Addons(name, tuple(references), (wave,))
 
 
@@ -45,7 +45,7 @@ def large(scratch: Path) -> Addons:
     """CRDs and a webhook, then what it admits, then what needs that. Half run on every node."""
     references = images.publish(images.LARGE)
     kinds = ("DaemonSet", "Deployment")
-    apps = [_workload(kinds[n % 2], f"app{n}", image) for n, image in enumerate(references)]
+    apps = [workload(kinds[n % 2], f"app{n}", image) for n, image in enumerate(references)]
     tools = os.environ["LAB_TOOLS_IMAGE"]
     resources = [
         {"apiVersion": "bench.example.com/v1", "kind": f"Thing{n}", "metadata": {"name": "one"}}
@@ -59,7 +59,7 @@ def large(scratch: Path) -> Addons:
     return Addons("large", (*references, tools), waves)
 
 
-def _workload(
+def workload(
     kind: str, name: str, image: str, command: Sequence[str] = ("sleep", "9999"), **container: Any
 ) -> Json:
     labels = {"app": name}
@@ -109,7 +109,7 @@ def _webhook(image: str, scratch: Path) -> list[Json]:
         *("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=webhook"),
         *("-addext", "subjectAltName=DNS:webhook.default.svc", "-keyout", key, "-out", certificate),
     )
-    deployment = _workload(
+    deployment = workload(
         "Deployment",
         "webhook",
         image,
