@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from nodeimg.cache import Cache
+from nodeimg.cache import Cache, Key
 from nodeimg.lock import Lock
 from nodeimg.net import Http
 from nodeimg.progress import Progress
@@ -16,3 +17,10 @@ class Context:
     lock: Lock
     http: Http
     progress: Progress
+
+    def latest(self, key: Key, look_up: Callable[[], str]) -> str:
+        """What `look_up` gives now; offline, what it gave last, if it ever did."""
+        if self.http.offline and (last := self.cache.recall(key)):
+            return str(last)
+        self.cache.remember(key, found := look_up())
+        return found

@@ -69,8 +69,8 @@ class NodeimgError(Exception):
 class InvalidInput(NodeimgError):
     """Every problem that one pass over the input found."""
 
-    def __init__(self, problems: Iterable[Problem]) -> None:
-        super().__init__("invalid input")
+    def __init__(self, problems: Iterable[Problem], code: ExitCode = ExitCode.INVALID) -> None:
+        super().__init__("invalid input", code=code)
         self.problems = tuple(problems)
 
 

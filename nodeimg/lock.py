@@ -9,7 +9,6 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
@@ -19,6 +18,7 @@ import yaml
 from nodeimg.cache import atomic_write
 from nodeimg.config.model import ImageOptions
 from nodeimg.errors import Location, NodeimgError
+from nodeimg.spelling import did_you_mean
 
 LOCK_NAME = "addons.lock"
 FORMAT = 1
@@ -164,12 +164,11 @@ class Lock:
     def _check_names(self) -> None:
         for name in () if self._update is True else self._update:
             if name not in self._matched:
-                close = get_close_matches(name, [*self._addons, *(k for _, k in self._used)], n=1)
+                known = [*self._addons, *(key for _, key in self._used)]
                 raise NodeimgError(
                     f"--update {name} matches no pin",
-                    f"Did you mean {close[0]}?"
-                    if close
-                    else f"Name an addon, an image, a URL, or one of {', '.join(_SECTIONS)}.",
+                    did_you_mean(name, known)
+                    or f"Name an addon, an image, a URL, or one of {', '.join(_SECTIONS)}.",
                 )
 
     def _missing(self, key: str, at: Location | None) -> NodeimgError:

@@ -10,3 +10,4 @@ _TOP = PACKAGE / "_shipped" if (PACKAGE / "_shipped").is_dir() else PACKAGE.pare
 CATALOG = _TOP / "addons"
 DOCKERFILE_TEMPLATE = _TOP / "Dockerfile.template"
 NODE_FILES = PACKAGE / "node"
+ADDONS_SCHEMA = PACKAGE / "config" / "addons.schema.json"

@@ -6,10 +6,10 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
-from difflib import get_close_matches
 from typing import Any
 
 from nodeimg.errors import InvalidInput, Location, Problem
+from nodeimg.spelling import closest
 
 CLUSTER_FACTS = (
     "name",
@@ -91,8 +91,8 @@ class _Filler:
         return value
 
     def _unknown(self, match: re.Match[str], known: Iterable[str], otherwise: str) -> None:
-        close = get_close_matches(match["name"], list(known), n=1)
-        remedy = f"Did you mean ${{{match['scope']}.{close[0]}}}?" if close else otherwise
+        close = closest(match["name"], known, likeness=0.6)
+        remedy = f"Did you mean ${{{match['scope']}.{close}}}?" if close else otherwise
         keep = f"To keep the text as it is, write ${match[0]}."
         self.problems.append(Problem(f"{match[0]} is not defined", self._at, f"{remedy} {keep}"))
 

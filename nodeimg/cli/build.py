@@ -9,14 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from nodeimg.cli.options import (
-    addons_option,
-    base_option,
-    locked_option,
-    make_context,
-    offline_option,
-    set_option,
-)
+from nodeimg.cli.options import input_options, make_context
 from nodeimg.cli.output import json_option, print_json, say
 from nodeimg.cli.targets import host_platform, parse_platforms, parse_tags
 
@@ -29,7 +22,7 @@ if TYPE_CHECKING:
 
 
 @click.command("build")
-@addons_option
+@input_options
 @click.option(
     "-t",
     "--tag",
@@ -52,10 +45,6 @@ if TYPE_CHECKING:
     metavar="linux/ARCH[,...]",
     help="By default the engine's, or with --push and -o this machine's. Those two take several.",
 )
-@base_option
-@set_option
-@locked_option
-@offline_option
 @json_option
 def command(
     addons: str,

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 
 import click
 
-from nodeimg.cli.output import human_size, json_option, print_json, say
+from nodeimg.cli.output import counted, human_size, json_option, print_json, say
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _BYTES = {"b": 1} | {
@@ -54,7 +54,7 @@ def show(as_json: bool) -> None:
     if as_json:
         print_json({"path": str(cache.root), "files": usage.files, "bytes": usage.bytes})
     else:
-        say(f"{cache.root}: {human_size(usage.bytes)} in {usage.files} files")
+        say(f"{cache.root}: {human_size(usage.bytes)} in {counted(usage.files, 'file')}")
 
 
 @command.command()

@@ -14,12 +14,11 @@ from nodeimg.cli.catalog import complete_name
 from nodeimg.cli.options import set_option
 from nodeimg.cli.output import json_option, print_json, say
 from nodeimg.errors import NodeimgError
-from nodeimg.resources import PACKAGE
+from nodeimg.resources import ADDONS_SCHEMA
 
 if TYPE_CHECKING:
     from nodeimg.config.model import AddonSpec
 
-SCHEMA = PACKAGE / "config" / "addons.schema.json"
 IMAGE = "my-node"
 
 
@@ -50,7 +49,7 @@ def command(
     an addons.yaml that is already there is read instead.
     """
     if schema:
-        click.echo(SCHEMA.read_bytes(), nl=False)
+        click.echo(ADDONS_SCHEMA.read_bytes(), nl=False)
         return
     if str(addons) == "-":
         raise click.BadParameter("init writes files; name one", param_hint="--addons")
@@ -75,10 +74,10 @@ def _write_addons(path: Path, names: Sequence[str]) -> list[Path]:
     from nodeimg.config.starter import addons_yaml
 
     _refuse_existing(path, "Edit it. `nodeimg init --kind-config` writes a kind config for it.")
-    written = [_create(path, addons_yaml(names, SCHEMA.name))]
-    schema = path.with_name(SCHEMA.name)
+    written = [_create(path, addons_yaml(names, ADDONS_SCHEMA.name))]
+    schema = path.with_name(ADDONS_SCHEMA.name)
     if not os.path.lexists(schema):
-        written.append(_create(schema, SCHEMA.read_text(encoding="utf-8")))
+        written.append(_create(schema, ADDONS_SCHEMA.read_text(encoding="utf-8")))
     return written
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from nodeimg.cli import options
+from nodeimg.cli.options import input_options, make_context
 from nodeimg.cli.output import json_option, print_json, print_problems, print_table, say
 from nodeimg.cli.targets import host_platform
 
@@ -18,14 +18,10 @@ if TYPE_CHECKING:
 
 
 @click.command("lock")
-@options.addons_option
+@input_options
 @click.option("--update", is_flag=True, help="Move the pins that NAME matches, or all of them.")
 @click.argument("names", nargs=-1, metavar="[NAME]...")
 @click.option("--prune", is_flag=True, help="Drop every pin that this run does not use.")
-@options.base_option
-@options.set_option
-@options.locked_option
-@options.offline_option
 @json_option
 def command(
     addons: str,
@@ -55,7 +51,7 @@ def command(
         raise click.UsageError("--update makes requests, and --offline forbids them.")
 
     with show_progress() as progress:
-        ctx = options.make_context(
+        ctx = make_context(
             addons,
             progress,
             sets=sets,

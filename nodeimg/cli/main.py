@@ -17,6 +17,7 @@ import click
 from nodeimg import __version__
 from nodeimg.cli.output import print_problems, say
 from nodeimg.errors import ExitCode, NodeimgError, Unavailable
+from nodeimg.spelling import closest
 
 COMMANDS = (
     "init",
@@ -57,10 +58,8 @@ class _Commands(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] not in COMMANDS and not ctx.resilient_parsing:
-            from difflib import get_close_matches
-
-            close = get_close_matches(args[0].lower(), COMMANDS, n=1)
-            hint = f" Did you mean {close[0]!r}?" if close else ""
+            close = closest(args[0], COMMANDS, likeness=0.6)
+            hint = f" Did you mean {close!r}?" if close else ""
             ctx.fail(f"No such command {args[0]!r}.{hint}")
         return super().resolve_command(ctx, args)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -14,13 +14,6 @@ if TYPE_CHECKING:
     from nodeimg.context import Context
     from nodeimg.progress import Progress
 
-addons_option = click.option(
-    "--addons",
-    default="addons.yaml",
-    show_default=True,
-    metavar="FILE",
-    help="The file that lists the addons; - reads it from stdin.",
-)
 set_option = click.option(
     "--set",
     "sets",
@@ -28,11 +21,28 @@ set_option = click.option(
     metavar="NAME=VALUE",
     help="Give ${vars.NAME} this value. May be repeated.",
 )
-base_option = click.option(
-    "--base", metavar="IMAGE", help="The node image to build on, whatever addons.yaml says."
+_INPUT_OPTIONS = (
+    click.option(
+        "--addons",
+        default="addons.yaml",
+        show_default=True,
+        metavar="FILE",
+        help="The file that lists the addons; - reads it from stdin.",
+    ),
+    click.option(
+        "--base", metavar="IMAGE", help="The node image to build on, whatever addons.yaml says."
+    ),
+    set_option,
+    click.option("--locked", is_flag=True, help="Fail rather than change addons.lock."),
+    click.option("--offline", is_flag=True, help="Use the cache and make no request."),
 )
-locked_option = click.option("--locked", is_flag=True, help="Fail rather than change addons.lock.")
-offline_option = click.option("--offline", is_flag=True, help="Use the cache and make no request.")
+
+
+def input_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command `addons`, `base`, `sets`, `locked` and `offline`."""
+    for option in reversed(_INPUT_OPTIONS):
+        command = option(command)
+    return command
 
 
 def _seconds(_ctx: click.Context, _option: click.Parameter, text: str | None) -> int | None:

@@ -80,6 +80,10 @@ def problem_json(problem: Problem) -> dict[str, str | int | None]:
     }
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
 def human_size(size: int) -> str:
     """Decimal units, as Docker prints them."""
     value = float(size)

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import click
 
-from nodeimg.cli import options
+from nodeimg.cli.options import input_options, make_context
 from nodeimg.cli.output import json_option, print_json, say
 from nodeimg.cli.targets import host_platform, parse_platforms
 
 
 @click.command("render")
-@options.addons_option
+@input_options
 @click.option(
     "-o",
     "--output",
@@ -23,10 +23,6 @@ from nodeimg.cli.targets import host_platform, parse_platforms
     help="A new or empty folder, or that of an earlier render.",
 )
 @click.option("--platform", metavar="linux/ARCH", help="By default this machine's.")
-@options.base_option
-@options.set_option
-@options.locked_option
-@options.offline_option
 @json_option
 def command(
     addons: str,
@@ -56,7 +52,7 @@ def command(
     check_folder(output)
 
     with show_progress() as progress:
-        ctx = options.make_context(addons, progress, sets=sets, locked=locked, offline=offline)
+        ctx = make_context(addons, progress, sets=sets, locked=locked, offline=offline)
         with start_build(Request(addons, sets, base, lambda: platforms), ctx, Engine()) as build:
             write_context(build.blueprints[0], build.targets[0].base.name, output, progress)
 

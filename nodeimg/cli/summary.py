@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from nodeimg.cli.output import human_size, print_problems, problem_json, say
+from nodeimg.cli.output import counted, human_size, print_problems, problem_json, say
 
 if TYPE_CHECKING:
     from nodeimg.image.build import Build
@@ -77,14 +77,8 @@ class Summary:
         ]
 
     def _addons(self) -> list[str]:
-        return _columns(
-            [
-                (addon.name, f"{addon.objects} object{'s' * (addon.objects != 1)}")
-                if addon.objects
-                else (addon.name, "")
-                for addon in self.build.bundle.addons
-            ]
-        )
+        counts = ((addon.name, addon.objects) for addon in self.build.bundle.addons)
+        return _columns([(name, counted(n, "object") if n else "") for name, n in counts])
 
     def _images(self) -> list[str]:
         images = self.build.targets[0].images.values()

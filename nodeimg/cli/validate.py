@@ -1,4 +1,4 @@
-"""nodeimg validate"""
+"""`nodeimg validate`."""
 
 from __future__ import annotations
 
@@ -8,20 +8,16 @@ from typing import TYPE_CHECKING
 
 import click
 
-from nodeimg.cli import options
-from nodeimg.cli.output import json_option, print_json, print_problems, problem_json, say
+from nodeimg.cli.options import input_options, make_context
+from nodeimg.cli.output import counted, json_option, print_json, print_problems, problem_json, say
 from nodeimg.errors import ExitCode, NodeimgError
 
 if TYPE_CHECKING:
     from nodeimg.bundle import Bundle
 
 
-@click.command()
-@options.addons_option
-@options.base_option
-@options.set_option
-@options.locked_option
-@options.offline_option
+@click.command("validate")
+@input_options
 @json_option
 def command(
     addons: str, base: str | None, sets: Sequence[str], locked: bool, offline: bool, as_json: bool
@@ -40,7 +36,7 @@ def command(
         with show_progress() as progress:
             config = load_config(addons, sets=sets, base=base, progress=progress)
             kubernetes = config.base.kubernetes
-            ctx = options.make_context(addons, progress, sets=sets, locked=locked, offline=offline)
+            ctx = make_context(addons, progress, sets=sets, locked=locked, offline=offline)
             bundle = prepare(config, ctx)
     except NodeimgError as error:
         bundle, code = Bundle((), (), (), error.problems, {}), error.code
@@ -51,11 +47,11 @@ def command(
         _print_contents(bundle)
     print_problems(bundle.problems)
     if errors:
-        say(f"Found {_count(errors, 'error')}.", err=True)
+        say(f"Found {counted(errors, 'error')}.", err=True)
         sys.exit(code)
     if not as_json:
-        objects = _count(sum(addon.objects for addon in bundle.addons), "object")
-        total = f"{objects} in {_count(len(bundle.addons), 'addon')}"
+        objects = counted(sum(addon.objects for addon in bundle.addons), "object")
+        total = f"{objects} in {counted(len(bundle.addons), 'addon')}"
         say(f"Valid for Kubernetes {kubernetes}: {total}.")
 
 
@@ -81,7 +77,3 @@ def _print_contents(bundle: Bundle) -> None:
         say("  images:\n    extra:")
         for image in bundle.image_candidates:
             say(f"      - {image}")
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"

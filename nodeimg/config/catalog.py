@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ import yaml
 
 from nodeimg.errors import Location, NodeimgError
 from nodeimg.resources import CATALOG
+from nodeimg.spelling import closest
 
 _VERSION = re.compile(r"v?([0-9]{1,9}\.[0-9]{1,9})(\.[0-9]{1,9}(-[0-9A-Za-z.]+)?)?")
 
@@ -139,10 +139,9 @@ def _read(name: str) -> Listing:
 
 def _suggestion(name: str) -> str:
     word = name.lower()
-    close = get_close_matches(word, names(), n=1, cutoff=0.7)
-    close = close or [known for known in names() if len(word) > 2 and word in known]
-    if close:
-        return f"Did you mean {' or '.join(close)}?"
+    longer = [known for known in names() if len(word) > 2 and word in known]
+    if close := closest(word, names()) or " or ".join(longer):
+        return f"Did you mean {close}?"
     return f"`nodeimg catalog` lists them. For a folder of your own, write {name}/"
 
 

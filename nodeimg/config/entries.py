@@ -7,7 +7,6 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
@@ -19,6 +18,7 @@ from nodeimg.config.schema import fill_checked
 from nodeimg.errors import NodeimgError
 from nodeimg.net import redact
 from nodeimg.sources.disk import MANIFEST_ENDINGS, is_glob
+from nodeimg.spelling import closest
 
 SOURCE_KEYS = ("manifests", "helm", "kustomize", "catalog", "script")
 
@@ -173,8 +173,8 @@ def _joined(steps: Sequence[str]) -> str:
 
 
 def _no_source(node: Node, name: str, known: Collection[str]) -> NodeimgError:
-    if close := get_close_matches(name, known, n=1):
-        remedy = f"To override an addon of the extended file, did you mean `{close[0]}`?"
+    if close := closest(name, known):
+        remedy = f"To override an addon of the extended file, did you mean `{close}`?"
     elif name in catalog.names():
         remedy = f"For the built-in addon, add `catalog: {name}`."
     else:

@@ -16,7 +16,7 @@ from nodeimg.sources.disk import missing, shown, walk
 
 _EMPTIED = "is emptied when a node starts"
 _MOUNTED = "is mounted over when a node starts"
-_REFUSED = {
+RESERVED = {
     "/kind": "belongs to kind",
     "/user/addons": "belongs to nodeimg",
     **dict.fromkeys(("/run", "/tmp", "/var/run", "/var/lock"), _EMPTIED),
@@ -65,7 +65,7 @@ def _expand(entry: Node) -> Iterator[FileSpec]:
 
 def _destination(text: str, to: Node) -> str:
     path = posixpath.normpath("/" + text.lstrip("/"))
-    for refused, why in _REFUSED.items():
+    for refused, why in RESERVED.items():
         if PurePosixPath(path).is_relative_to(refused):
             raise to.error(f"cannot write {path}: {refused} {why}", "Choose another path.")
     if path == "/" or not path.isprintable() or "/.wh." in path:

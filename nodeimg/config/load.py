@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from difflib import get_close_matches
 from typing import Any
 
 from nodeimg.config.addons import Surroundings, resolve_addons
@@ -18,6 +17,7 @@ from nodeimg.config.vars import parse_sets, resolve_vars
 from nodeimg.errors import Location, NodeimgError
 from nodeimg.oci.reference import Reference
 from nodeimg.progress import Progress
+from nodeimg.spelling import closest
 
 
 def load_config(
@@ -110,5 +110,5 @@ def _warn_of_typos(
     declared = {name for file in files for name in file.get("vars").value or ()}
     declared |= {name for addon in addons for name in addon.vars} - given
     for name in sorted(given - declared):
-        if close := get_close_matches(name, declared - given, n=1, cutoff=0.8):
-            progress.warn(f"--set {name} is not under `vars`. Did you mean {close[0]}?")
+        if close := closest(name, sorted(declared - given), likeness=0.8):
+            progress.warn(f"--set {name} is not under `vars`. Did you mean {close}?")

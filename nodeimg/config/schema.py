@@ -4,21 +4,20 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Sequence
-from difflib import get_close_matches
 from functools import cache, reduce
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from nodeimg.cache import Cache
 from nodeimg.config.node import Findings, Node
 from nodeimg.errors import InvalidInput, Problem
+from nodeimg.kube.fields import spell
 from nodeimg.net import redact
+from nodeimg.resources import ADDONS_SCHEMA
+from nodeimg.spelling import did_you_mean
 from nodeimg.variables import as_text
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
-
-SCHEMA = Path(__file__).with_name("addons.schema.json")
 
 _TYPES = {
     "string": "text",
@@ -71,7 +70,7 @@ def fill_checked(node: Node, vars: dict[str, Any], pointer: str) -> Node:
 
 @cache
 def _schema() -> Any:
-    return json.loads(SCHEMA.read_bytes())
+    return json.loads(ADDONS_SCHEMA.read_bytes())
 
 
 def _errors(value: Any, pointer: str) -> list[ValidationError]:
@@ -98,26 +97,25 @@ def _awaits_variable(error: ValidationError) -> bool:
 
 def _explain(error: ValidationError, root: Node) -> Iterator[Problem]:
     node = reduce(Node.__getitem__, error.absolute_path, root)
+    field = spell(node.path) or None
     rule: Any = error.schema
     if error.validator == "additionalProperties":
         known = list(rule["properties"])
         for key in node.value:
             if key not in known:
                 instead = _instead_of(redact(key), known, node)
-                yield Problem(
-                    f"unknown key `{redact(key)}`", node[key].at, instead, field=_field(node)
-                )
+                yield Problem(f"unknown key `{redact(key)}`", node[key].at, instead, field=field)
     elif error.validator == "required":
         for key in rule["required"]:
             if key not in node.value:
                 about = rule["properties"][key]["description"]
-                yield Problem(f"`{key}` is missing", node.at, about, field=_field(node))
+                yield Problem(f"`{key}` is missing", node.at, about, field=field)
     elif "propertyNames" in error.schema_path:
         message = "a name here has only letters, digits, `_` and `-`"
-        yield Problem(message, node[str(error.instance)].at, field=_field(node))
+        yield Problem(message, node[str(error.instance)].at, field=field)
     else:
         message, remedy = _wrong_value(error, rule)
-        yield Problem(message, node.at, remedy, field=_field(node))
+        yield Problem(message, node.at, remedy, field=field)
 
 
 def _wrong_value(error: ValidationError, rule: Any) -> tuple[str, str | None]:
@@ -128,8 +126,8 @@ def _wrong_value(error: ValidationError, rule: Any) -> tuple[str, str | None]:
         wanted = " or ".join(_TYPES[name] for name in types if name != "null")
         return f"must be {wanted}, not {_kind(error.instance)}", like or _retype(error, types)
     if error.validator == "enum":
-        close = get_close_matches(str(error.instance), rule["enum"], n=1)
-        return f"must be one of {', '.join(rule['enum'])}", _did_you_mean(close)
+        remedy = did_you_mean(str(error.instance), rule["enum"])
+        return f"must be one of {', '.join(rule['enum'])}", remedy
     if error.validator in ("minLength", "minItems"):
         return "is empty", rule.get("description")
     if error.validator == "maxProperties":
@@ -160,17 +158,9 @@ def _instead_of(key: str, known: list[str], mapping: Node) -> str:
         return "Put it in the list of manifests, as in `manifests: [{url: …, sha256: …}]`."
     if "chart" in known and key in _schema()["$defs"]["addon"]["properties"]:
         return f"`{key}` belongs beside `helm:`, not under it."
-    close = [name for name in known if name in (_OTHER_WORDS.get(key), key.lower())]
-    close = close or get_close_matches(key, known, n=1)
-    if not close and "helm" in known and len(mapping.value) == 1:
+    other_word = _OTHER_WORDS.get(key, "")
+    if close := did_you_mean(other_word if other_word in known else key, known):
+        return close
+    if "helm" in known and len(mapping.value) == 1:
         return f"For a catalog addon with settings, write `- catalog: {key}`, and them beside it."
-    return _did_you_mean(close) or f"The keys here are {', '.join(known)}."
-
-
-def _did_you_mean(close: Sequence[str]) -> str | None:
-    return f"Did you mean `{close[0]}`?" if close else None
-
-
-def _field(node: Node) -> str | None:
-    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in node.path)
-    return "".join(steps).removeprefix(".") or None
+    return f"The keys here are {', '.join(known)}."

@@ -14,7 +14,6 @@ from nodeimg.image.manifests import Documents, describe
 from nodeimg.image.model import BlobSource, Blueprint
 from nodeimg.image.pack import Parcel, pack
 from nodeimg.oci.documents import OCI_INDEX, descriptor_json
-from nodeimg.oci.model import Descriptor
 from nodeimg.oci.reference import Reference
 from nodeimg.oci.tar import END, Inode, header, padding
 
@@ -53,9 +52,9 @@ def layout(
     top = descriptor_json(documents.top.descriptor)
     entries = [{**top, "annotations": _names(tag)} for tag in tags] or [top]
     classic = {
-        "Config": _name(documents.configs[0].descriptor),
+        "Config": documents.configs[0].descriptor.layout_path,
         "RepoTags": [str(tag) for tag in tags] or None,
-        "Layers": [_name(layer.descriptor) for layer in listed],
+        "Layers": [layer.descriptor.layout_path for layer in listed],
     }
     listings = {
         "oci-layout": {"imageLayoutVersion": "1.0.0"},
@@ -65,8 +64,8 @@ def layout(
     blobs = (documents.top, *documents.manifests, *documents.configs)
     return {
         **{name: dumps(value).encode() for name, value in listings.items()},
-        **{_name(document.descriptor): document.data for document in blobs},
-        **{_name(layer.descriptor): layer.file() for layer in included},
+        **{document.descriptor.layout_path: document.data for document in blobs},
+        **{layer.descriptor.layout_path: layer.file() for layer in included},
     }
 
 
@@ -88,7 +87,3 @@ def stream(files: Mapping[str, bytes | Path], advance: Callable[[int], None]) ->
 
 def _names(tag: Reference) -> dict[str, str | None]:
     return {"io.containerd.image.name": str(tag), "org.opencontainers.image.ref.name": tag.tag}
-
-
-def _name(blob: Descriptor) -> str:
-    return f"blobs/{blob.digest.replace(':', '/')}"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -92,8 +91,7 @@ class Bases:
 
 
 def _refuse_nodeimg_image(name: str, image: Image) -> None:
-    settings = json.loads(image.config.data).get("config") or {}
-    if RECORD_LABEL in (settings.get("Labels") or {}):
+    if RECORD_LABEL in image.labels:
         raise NodeimgError(
             f"the base {name} was itself built by nodeimg, and its addons would be lost",
             "Build on a plain node image, and take in the other addons.yaml with `extends`.",

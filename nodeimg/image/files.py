@@ -14,18 +14,13 @@ from pathlib import PurePosixPath
 from tarfile import DIRTYPE, REGTYPE
 
 from nodeimg.cache import BlobWriter, Cache
+from nodeimg.config.files import RESERVED
 from nodeimg.config.model import FileSpec
 from nodeimg.errors import InvalidInput, NodeimgError, Problem
 from nodeimg.image.basefs import BasePath
 from nodeimg.oci.model import Layer
 from nodeimg.oci.tar import END, Inode, header, padding
 
-_RESERVED = {
-    "/kind": "belongs to kind",
-    "/user/addons": "belongs to nodeimg",
-    "/run": "is emptied at boot",
-    "/tmp": "is emptied at boot",
-}
 _MAX_SYMLINKS = 40
 _CHUNK = 1 << 20
 _NEW_FOLDER = BasePath("folder")
@@ -60,7 +55,7 @@ def _place(
 ) -> dict[str, FileSpec]:
     """Each file by its real path."""
     located = sorted(((_real_path(file, base), file) for file in files), key=lambda pair: pair[0])
-    taken = _RESERVED | dict.fromkeys(ours, "belongs to nodeimg")
+    taken = RESERVED | dict.fromkeys(ours, "belongs to nodeimg")
     problems = []
     for path, file in located:
         if obstacle := _obstacle(path, base, taken):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -51,8 +50,7 @@ def inspect_image(
     registries = Registries(ctx)
     digest = registries.resolve(reference)
     image = registries.image(replace(reference, digest=digest), platform, any_platform=not exact)
-    settings = json.loads(image.config.data).get("config") or {}
-    return _found(reference, "registry", digest, settings.get("Labels") or {})
+    return _found(reference, "registry", digest, image.labels)
 
 
 def _found(

@@ -55,7 +55,7 @@ def _config(blueprint: Blueprint, layers: Sequence[Parcel]) -> Document:
     changes = {
         **platform_json(base.platform),
         "created": created,
-        "config": {**settings, "Labels": {**(settings.get("Labels") or {}), **blueprint.labels}},
+        "config": {**settings, "Labels": {**base.labels, **blueprint.labels}},
         "rootfs": {"type": "layers", "diff_ids": [layer.diff_id for layer in layers]},
         "history": history,
     }

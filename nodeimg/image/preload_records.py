@@ -31,7 +31,7 @@ def records_archive(images: Sequence[Image]) -> bytes:
         [
             File("oci-layout", b'{"imageLayoutVersion": "1.0.0"}'),
             File("index.json", json.dumps({"schemaVersion": 2, "manifests": entries}).encode()),
-            *(File(f"blobs/{d.descriptor.digest.replace(':', '/')}", d.data) for d in documents),
+            *(File(d.descriptor.layout_path, d.data) for d in documents),
         ]
     )
 

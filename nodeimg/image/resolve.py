@@ -164,6 +164,4 @@ def _raise_failures(jobs: Sequence[tuple[Future[Any], Location | None]]) -> None
             failures.append((error, at))
     if failures:
         problems = (replace(p, at=p.at or at) for error, at in failures for p in error.problems)
-        combined = InvalidInput(dict.fromkeys(problems))
-        combined.code = min(error.code for error, _ in failures)
-        raise combined
+        raise InvalidInput(dict.fromkeys(problems), min(error.code for error, _ in failures))

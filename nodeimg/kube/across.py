@@ -9,9 +9,10 @@ from nodeimg.config.model import PHASES, AddonSpec
 from nodeimg.errors import Problem
 from nodeimg.kube.api import Api
 from nodeimg.kube.custom import without_nulls
-from nodeimg.kube.fields import Finding, did_you_mean, dig, spell, walk
+from nodeimg.kube.fields import Finding, dig, spell, walk
 from nodeimg.kube.model import BUILT_IN_NAMESPACES, KubeObject, Resource
 from nodeimg.kube.sourced import Sourced
+from nodeimg.spelling import did_you_mean
 
 ByAddon = Mapping[str, Sequence[Sourced]]
 

@@ -8,9 +8,10 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from nodeimg.kube.fields import FieldPath, Finding, did_you_mean
+from nodeimg.kube.fields import FieldPath, Finding
 from nodeimg.kube.model import Json
 from nodeimg.kube.patterns import go_pattern
+from nodeimg.spelling import did_you_mean
 from nodeimg.variables import PLACEHOLDER
 
 _TYPES: dict[str, tuple[type, ...]] = {

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from difflib import get_close_matches
-from functools import lru_cache
 from typing import Any, Literal
 
 FieldPath = tuple[str | int, ...]
@@ -68,15 +66,3 @@ def walk(value: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
             pending += [((*path, key), value[key]) for key in reversed(value)]
         elif isinstance(value, list):
             pending += [((*path, index), value[index]) for index in reversed(range(len(value)))]
-
-
-def did_you_mean(word: str, known: Iterable[str]) -> str | None:
-    close = _closest(word[:100], tuple(known))
-    return f"Did you mean {close}?" if close else None
-
-
-@lru_cache(maxsize=1024)
-def _closest(word: str, known: tuple[str, ...]) -> str | None:
-    by_lower_case = {name.lower(): name for name in known}
-    close = get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0.7)
-    return by_lower_case[close[0]] if close else None

@@ -13,13 +13,14 @@ from nodeimg.config.model import AddonSpec, Patch
 from nodeimg.errors import NodeimgError, Problem
 from nodeimg.kube import limits
 from nodeimg.kube.api import Api
-from nodeimg.kube.fields import did_you_mean, dig, spell
+from nodeimg.kube.fields import dig, spell
 from nodeimg.kube.merge import MergeError, merge
 from nodeimg.kube.model import Json
 from nodeimg.kube.patterns import go_pattern
 from nodeimg.kube.selectors import parse_selector
 from nodeimg.kube.sourced import Edit, Sourced, identity_faults
 from nodeimg.kube.yamlio import nests_too_deep
+from nodeimg.spelling import did_you_mean
 
 _SELECTORS = {"labelSelector": "labels", "annotationSelector": "annotations"}
 

@@ -13,8 +13,9 @@ from typing import Any
 import orjson
 
 from nodeimg.kube.constraints import check_value, is_filled_at_boot, type_fault
-from nodeimg.kube.fields import NO_BREAK_SPACES, FieldPath, Finding, did_you_mean, dig
+from nodeimg.kube.fields import NO_BREAK_SPACES, FieldPath, Finding, dig
 from nodeimg.kube.model import Json
+from nodeimg.spelling import did_you_mean
 
 PRESERVES = "x-kubernetes-preserve-unknown-fields"
 _EMBEDDED = "x-kubernetes-embedded-resource"

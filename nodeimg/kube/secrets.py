@@ -11,8 +11,9 @@ from typing import Any
 
 from nodeimg.config.model import AddonSpec
 from nodeimg.errors import Problem
-from nodeimg.kube.fields import FieldPath, Finding, did_you_mean, dig, walk
+from nodeimg.kube.fields import FieldPath, Finding, dig, walk
 from nodeimg.kube.sourced import Sourced
+from nodeimg.spelling import did_you_mean
 
 # A header alone is not a key: programs and manuals are full of them.
 _PEM_KEY = re.compile(

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from nodeimg.errors import Problem
 from nodeimg.kube.api import Api, releases
-from nodeimg.kube.fields import Finding, did_you_mean
+from nodeimg.kube.fields import Finding
 from nodeimg.kube.sourced import Severity, Sourced
+from nodeimg.spelling import did_you_mean
 
 _WORKLOADS = "DaemonSet Deployment ReplicaSet StatefulSet ControllerRevision"
 # What went before the oldest release with a schema: the kinds, and the release that removed them.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,6 +26,11 @@ class Descriptor:
     digest: str
     size: int
 
+    @property
+    def layout_path(self) -> str:
+        """Where an OCI layout holds the blob."""
+        return f"blobs/{self.digest.replace(':', '/')}"
+
 
 @dataclass(frozen=True)
 class Document:
@@ -45,6 +51,11 @@ class Image:
     config: Document
     layers: tuple[Descriptor, ...]
     diff_ids: tuple[str, ...]
+
+    @property
+    def labels(self) -> dict[str, str]:
+        settings = json.loads(self.config.data).get("config") or {}
+        return settings.get("Labels") or {}
 
 
 @dataclass(frozen=True)

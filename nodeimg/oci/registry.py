@@ -36,15 +36,12 @@ class Registries:
 
     def resolve(self, reference: Reference) -> str:
         """The digest that the reference names now; offline, the one that it named last."""
-        if reference.digest:
-            return reference.digest
-        key = ("tag", str(reference))
-        if self._ctx.http.offline and (digest := self._ctx.cache.recall(key)):
-            return str(digest)
-        self._ctx.http.require_online(str(reference))
-        digest = self._head(reference) or self._download_tag(reference)
-        self._ctx.cache.remember(key, digest)
-        return digest
+
+        def look_up() -> str:
+            self._ctx.http.require_online(str(reference))
+            return self._head(reference) or self._download_tag(reference)
+
+        return reference.digest or self._ctx.latest(("tag", str(reference)), look_up)
 
     def serves(self, reference: Reference) -> bool:
         """Whether the repository has the manifest now, whatever the cache holds."""

@@ -33,9 +33,7 @@ def prepare(config: Config, ctx: Context) -> Bundle:
     for failure in (found.failure for found in inputs):
         # A server or a tool that fails has an exit code of its own, so that CI can try again.
         if failure and failure.code != ExitCode.INVALID:
-            error = InvalidInput(bundle.problems)
-            error.code = failure.code
-            raise error
+            raise InvalidInput(bundle.problems, failure.code)
     return bundle
 
 

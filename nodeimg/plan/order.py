@@ -8,7 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from nodeimg.config.model import BUILT_IN_NEEDS, PHASES, AddonSpec
 from nodeimg.errors import Problem
-from nodeimg.kube.fields import did_you_mean
+from nodeimg.spelling import did_you_mean
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from contextlib import suppress
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -19,6 +18,7 @@ from nodeimg.net.client import basic_auth, resolve_location
 from nodeimg.net.urls import is_loopback, origin
 from nodeimg.sources.disk import read_file
 from nodeimg.sources.tools import ToolFailed, fetch_failure, find_tool, run_tool
+from nodeimg.spelling import did_you_mean
 
 Release = dict[str, Any]
 
@@ -44,8 +44,8 @@ def _releases(index: bytes, chart: str, shown: str) -> list[Release]:
     if not isinstance(entries, dict):
         raise Unavailable(f"{shown} is not the index of a chart repository")
     if not isinstance(entries.get(chart), list):
-        close = get_close_matches(chart.rpartition("/")[2], entries, n=1)
-        remedy = f"Did you mean {close[0]}?" if close else f"It has {', '.join([*entries][:20])}."
+        listed = f"It has {', '.join([*entries][:20])}."
+        remedy = did_you_mean(chart.rpartition("/")[2], entries) or listed
         raise NodeimgError(f"{shown} has no chart {chart}", remedy)
     usable = (r for r in entries[chart] if isinstance(r, dict) and r.get("urls"))
     return [{**release, "version": str(release.get("version"))} for release in usable]

@@ -72,13 +72,11 @@ def _published(source: HelmSource, pins: Pins, ctx: Context) -> Chart:
             return ctx.cache.put(pull(source, version, ctx))
 
     def resolve() -> str:
-        if ctx.http.offline and (last := ctx.cache.recall(("chart", key))):
-            return str(last)
         blob = download(source.version)
-        ctx.cache.remember(("chart", key), pin := f"{_version_of(blob.path, name)}@{blob.digest}")
-        return pin
+        return f"{_version_of(blob.path, name)}@{blob.digest}"
 
-    version, _, digest = pins.pin("charts", key, resolve).partition("@")
+    pin = pins.pin("charts", key, lambda: ctx.latest(("chart", key), resolve))
+    version, _, digest = pin.partition("@")
     blob = ctx.cache.get(digest) or download(version)
     pins.verify(f"chart {name} {version}", digest, blob.digest)
     return Chart(blob.path, Origin("helm", name, version, digest))

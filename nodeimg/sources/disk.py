@@ -6,13 +6,13 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator
-from difflib import get_close_matches
 from pathlib import Path
 from typing import IO
 
 from nodeimg.errors import Location, NodeimgError
 from nodeimg.kube import limits
 from nodeimg.lock import LOCK_NAME
+from nodeimg.spelling import closest
 
 MANIFEST_ENDINGS = (".yaml", ".yml", ".json")
 
@@ -63,8 +63,8 @@ def missing(path: Path, named_at: Location | None) -> NodeimgError:
     siblings = os.listdir(path.parent) if os.path.isdir(path.parent) else []
     if "\\" in str(path):
         remedy = "Separate folders with /, not \\."
-    elif close := get_close_matches(path.name, siblings, n=1, cutoff=0.8):
-        remedy = f"Did you mean {shown(path.with_name(close[0]))}?"
+    elif close := closest(path.name, siblings, likeness=0.8):
+        remedy = f"Did you mean {shown(path.with_name(close))}?"
     elif "~" in path.parts or "$" in str(path):
         remedy = "A path can hold ${vars.NAME}, but neither ~ nor an environment variable."
     else:

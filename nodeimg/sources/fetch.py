@@ -73,9 +73,8 @@ def _fetch(
 
 def _joined(results: Sequence[Fetched | NodeimgError]) -> Fetched:
     if errors := [result for result in results if isinstance(result, NodeimgError)]:
-        joint = InvalidInput(problem for error in errors for problem in error.problems)
-        joint.code = min(error.code for error in errors)
-        raise joint
+        problems = (problem for error in errors for problem in error.problems)
+        raise InvalidInput(problems, min(error.code for error in errors))
     fetched = [result for result in results if isinstance(result, Fetched)]
     return Fetched(
         tuple(manifest for one in fetched for manifest in one.manifests),

@@ -44,13 +44,7 @@ def fetch_overlay(remote: Remote, pins: Pins, ctx: Context) -> tuple[Overlay, Or
             stack.enter_context(ctx.progress.task(f"Fetching {key}"))
             return _Clone(remote, stack.enter_context(ctx.cache.scratch()))
 
-        def resolve() -> str:
-            if ctx.http.offline and (last := ctx.cache.recall(("git", key))):
-                return str(last)
-            ctx.cache.remember(("git", key), found := clone().fetch(ref))
-            return found
-
-        commit = pins.pin("git", key, resolve)
+        commit = pins.pin("git", key, lambda: ctx.latest(("git", key), lambda: clone().fetch(ref)))
 
         def read() -> Overlay:
             return clone().read(commit, ref, lambda found: pins.verify(key, commit, found))

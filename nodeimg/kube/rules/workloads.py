@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from nodeimg.kube.fields import FieldPath, Finding, did_you_mean, dig, items_at
+from nodeimg.kube.fields import FieldPath, Finding, dig, items_at
 from nodeimg.kube.rules import common as r
+from nodeimg.spelling import did_you_mean
 
 
 def _selects_its_pods(spec: Any, path: FieldPath) -> Iterator[Finding]:

@@ -41,7 +41,7 @@ def test_files_follow_the_bases_symlinks_and_keep_its_folders(project):
 @pytest.mark.parametrize(
     ("targets", "message"),
     [
-        (["/var/run/a"], "/run is emptied at boot"),
+        (["/var/run/a"], "/run is emptied when a node starts"),
         (["/var"], "/var is a folder"),
         (["/lib"], "/lib is a folder"),
         (["/plain/a"], "/plain is a file"),

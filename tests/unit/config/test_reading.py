@@ -8,8 +8,8 @@ import yaml
 from jsonschema import Draft202012Validator
 
 from nodeimg.config.load import load_config
-from nodeimg.config.schema import SCHEMA
 from nodeimg.errors import NodeimgError
+from nodeimg.resources import ADDONS_SCHEMA
 from tests.support.cli import run
 
 FULL = """\
@@ -111,10 +111,10 @@ def test_all_problems_come_in_one_run_by_line(work):
           - {from: addons.yaml}
     """)
     expected = [
-        (1, "unknown key `kubernets` | Did you mean `kubernetes`?"),
+        (1, "unknown key `kubernets` | Did you mean kubernetes?"),
         (3, "Did you mean cert-manager?"),
-        (6, "addons[1]: unknown key `namspace` | Did you mean `namespace`?"),
-        (7, "Did you mean `network`?"),
+        (6, "addons[1]: unknown key `namspace` | Did you mean namespace?"),
+        (7, "Did you mean network?"),
         (9, "${vars.nope} is not defined"),
         (11, "`timeout` is given twice, here and on line 10"),
         (12, "has helm and kustomize"),
@@ -144,7 +144,7 @@ def test_all_problems_come_in_one_run_by_line(work):
         ("addons: [{name: metallb}]", "add `catalog: metallb`"),
         ("addons: [{name: a, chart: b}]", "`chart` belongs under `helm:`"),
         ("addons: [{helm: {chart: b, namespace: a}}]", "belongs beside `helm:`"),
-        ("addons: [{kustomize: a, dependsOn: [b]}]", "Did you mean `needs`?"),
+        ("addons: [{kustomize: a, dependsOn: [b]}]", "Did you mean needs?"),
         ("addons: [{name: My App, script: a}]", "Write it like `my-app`"),
         ('addons: [{name: "a\\n", script: a}]', "Write it like `my-app`"),
         ("addons: [{name: dns, script: a}]", "built in for `needs`"),
@@ -208,7 +208,7 @@ def test_an_unchanged_config_does_not_import_jsonschema(work):
 
 
 def test_the_schema_serves_editors():
-    schema = json.loads(SCHEMA.read_text())
+    schema = json.loads(ADDONS_SCHEMA.read_text())
     Draft202012Validator.check_schema(schema)
     assert Draft202012Validator(schema).is_valid(yaml.safe_load(FULL))
 
