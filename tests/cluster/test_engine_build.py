@@ -6,9 +6,7 @@ import random
 import secrets
 import shutil
 import sys
-import threading
 from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -20,8 +18,10 @@ from nodeimg.image.engine import Engine
 from tests.lab.host import CACHE
 from tests.support.cli import run
 from tests.support.images import image_of, seeded_image, seeded_index
+from tests.support.layers import BIND_SERVICE
 from tests.support.registry import Registry
-from tests.support.sample_images import AWKWARD_LAYER, BIND_SERVICE, NODE_LAYER, Project, pod
+from tests.support.sample_images import AWKWARD_LAYER, NODE_LAYER, Project, pod
+from tests.support.site import running_site
 
 pytestmark = pytest.mark.cluster
 
@@ -133,7 +133,7 @@ def test_the_engine_builds_what_is_pushed_and_rendered(project, registry, awkwar
 
     home = {Path(path).name: file for path, file in found.items() if "/fs/home/" in path}
     assert home["twin"] == home["server"]
-    assert home["twin"]["xattrs"] == {"security.capability": BIND_SERVICE.hex()}
+    assert home["twin"]["xattrs"] == {"security.capability": BIND_SERVICE.encode().hex()}
     assert (home["twin"]["owner"], home["twin"]["file"][0]) == ([1000, 0], 2)
     assert found["/srv/private/deep/a $b"]["mode"] == "-rw-r-----"
     assert found["/srv/private"]["mode"] == "drwxr-s---"
@@ -261,12 +261,8 @@ def test_labels_stay_text(base, tag):
 
 @pytest.fixture
 def site(tmp_path):
-    (tmp_path / "page.yaml").write_text("<!DOCTYPE html>\n<html><body>Sign in</body></html>\n")
-    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
+    with running_site(tmp_path / "site") as running:
+        yield running
 
 
 def test_bad_input_gives_one_message_and_leaves_the_tag(project, registry, base, site, tag):
@@ -277,11 +273,12 @@ def test_bad_input_gives_one_message_and_leaves_the_tag(project, registry, base,
     docker("commit", "--change", "ONBUILD RUN exit 7", container, trapped)
     docker("rm", container)
     (project.path / "broken.yaml").write_text("kind: [Pod\n")
+    page = site.put("page.yaml", "<!DOCTYPE html>\n<html><body>Sign in</body></html>\n")
     before = inventory()
     cases = [
         ({"addons": ["missing.yaml"]}, {}, "missing.yaml"),
-        ({"addons": [f"{site}/gone.yaml"]}, {}, "404"),
-        ({"addons": [f"{site}/page.yaml"]}, {}, "web page"),
+        ({"addons": [site.url("gone.yaml")]}, {}, "404"),
+        ({"addons": [page]}, {}, "web page"),
         ({"addons": ["broken.yaml"]}, {}, "broken.yaml:"),
         ({"adons": []}, {}, "adons"),
         ({"images": {"extra": [f"{registry.host}/no/such:1"]}}, {}, "no/such:1"),

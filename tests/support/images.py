@@ -2,13 +2,13 @@
 
 import gzip
 import hashlib
-import io
 import json
 import random
-import tarfile
 from dataclasses import dataclass, field
 
 import zstandard
+
+from tests.support.layers import file, layer_of
 
 OCI = "application/vnd.oci.image"
 DOCKER = "application/vnd.docker"
@@ -40,13 +40,7 @@ class Made:
 
 def tar_of(files):
     """A layer's tar from a mapping of names to bytes."""
-    buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w") as tar:
-        for name, data in files.items():
-            entry = tarfile.TarInfo(name)
-            entry.size = len(data)
-            tar.addfile(entry, io.BytesIO(data))
-    return buffer.getvalue()
+    return layer_of(file(name, data) for name, data in files.items())
 
 
 def image_of(tars, *, arch="amd64", compression="gzip", docker=False, config=None):
