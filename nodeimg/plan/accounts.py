@@ -6,12 +6,6 @@ second. An account that is already there costs it one, which saves every boot so
 
 from __future__ import annotations
 
-from nodeimg.plan.model import Request, Send, Step
-from nodeimg.plan.requests import Requests, encode
-
-_NAMESPACE = "/api/v1/namespaces/kube-system"
-_ANY_ANSWER = "..."
-
 # Those that a kubeadm cluster runs, by the first minor version of Kubernetes that does so.
 _CONTROLLERS = {
     0: """
@@ -36,16 +30,3 @@ def controller_accounts(minor: int) -> list[str]:
     return [
         name for since, names in _CONTROLLERS.items() if since <= minor for name in names.split()
     ]
-
-
-def open_accounts(minor: int, requests: Requests) -> tuple[Step, ...]:
-    """Tries each once, as the controller manager makes any that it does not find."""
-
-    def create(name: str) -> Request:
-        label = f"ServiceAccount kube-system/{name}"
-        file = requests.store("steps", label, encode({"metadata": {"name": name}}))
-        path = f"{_NAMESPACE}/serviceaccounts"
-        return Request(label, "POST", path, "application/json", file, _ANY_ANSWER)
-
-    admitted = Request("Namespace kube-system", "GET", _NAMESPACE)
-    return Send((admitted,)), Send(tuple(map(create, controller_accounts(minor))))

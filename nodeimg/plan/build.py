@@ -9,12 +9,12 @@ from dataclasses import replace
 from nodeimg.config.model import BUILT_IN_NEEDS, PHASES, AddonSpec, ImageOptions
 from nodeimg.errors import Problem
 from nodeimg.kube.model import Addon, KubeObject
-from nodeimg.plan.accounts import open_accounts
+from nodeimg.plan.accounts import controller_accounts
 from nodeimg.plan.hangs import check_hangs
 from nodeimg.plan.model import FORMAT, Call, Task, Watch
 from nodeimg.plan.order import Order, check_needs, order_addons
 from nodeimg.plan.readiness import printed_conditions
-from nodeimg.plan.requests import Requests, encode
+from nodeimg.plan.requests import encode
 from nodeimg.plan.stages import is_crd
 from nodeimg.plan.tasks import AddonTasks
 from nodeimg.plan.webhooks import assign_webhooks
@@ -49,10 +49,8 @@ def make_plan(addons: Sequence[Addon], images: ImageOptions, minor: int) -> dict
     conditions = printed_conditions(o for addon in addons for o in addon.objects if is_crd(o))
     makers = {a.spec.name: AddonTasks(a, webhooks[a.spec.name], conditions) for a in addons}
 
-    own = Requests("_cluster")
-    tasks = [*_cluster_tasks(specs, minor, own), *_phase_tasks(specs, order, makers)]
-    senders = [own, *(maker.requests for maker in makers.values())]
-    files = {path: data for requests in senders for path, data in requests.files.items()}
+    tasks = [*_cluster_tasks(specs, minor), *_phase_tasks(specs, order, makers)]
+    files = {path: data for m in makers.values() for path, data in m.requests.files.items()}
     plan = {
         "format": FORMAT,
         "addons": [
@@ -66,8 +64,8 @@ def make_plan(addons: Sequence[Addon], images: ImageOptions, minor: int) -> dict
     return {"plan.json": encode(plan), **files}
 
 
-def _cluster_tasks(specs: Sequence[AddonSpec], minor: int, requests: Requests) -> Iterator[Task]:
-    yield Task("accounts", steps=open_accounts(minor, requests))
+def _cluster_tasks(specs: Sequence[AddonSpec], minor: int) -> Iterator[Task]:
+    yield Task("accounts", steps=(Call("accounts", tuple(controller_accounts(minor))),))
     yield Task("kind", steps=(Call("announce"), _KIND_IS_DONE))
     yield Task("joined", needs=("kind",), steps=(Call("nodes", ("joined",)),))
     yield Task("nodes", needs=("joined",), steps=(Call("nodes", ("schedulable",)),))

@@ -1,6 +1,5 @@
 import json
 import random
-import re
 from graphlib import TopologicalSorter
 
 import pytest
@@ -163,9 +162,7 @@ def test_a_body_means_the_same_as_json_and_as_yaml(seed):
     assert json.loads(encode(body)) == yaml.load(encode(body), yaml.CSafeLoader) == body
 
 
-def test_the_controllers_accounts_hold_up_nothing_and_cannot_be_refused():
+def test_the_controllers_accounts_wait_for_nothing_and_hold_up_nothing():
     plan = Plan(addon("a", deployment("d")))
+    assert plan.before["accounts"] == set()
     assert not any("accounts" in earlier for earlier in plan.before.values())
-    made = {r["object"]: r["accept"] for r in plan.requests("accounts") if r["method"] == "POST"}
-    assert "ServiceAccount kube-system/daemon-set-controller" in made
-    assert all(re.fullmatch(accept, code) for accept in made.values() for code in ("403", "409"))

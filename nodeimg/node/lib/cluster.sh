@@ -33,6 +33,17 @@ step_announce() {
   done
 }
 
+# step_accounts NAME…: any answer will do, as the controller manager makes those that it lacks.
+step_accounts() {
+  local name home=/api/v1/namespaces/kube-system requests=()
+  for name; do
+    echo "{\"metadata\":{\"name\":\"$name\"}}" >"$RUN/filled/$name"
+    requests+=("ServiceAccount kube-system/$name" POST "$home/serviceaccounts" application/json "$name" ... '')
+  done
+  step_send 'Namespace kube-system' GET "$home" '' '' 2.. ''
+  step_send "${requests[@]}"
+}
+
 step_nodes() {
   local nodes
   until [[ -e $STATE/nodes ]]; do nap 0.05; done
