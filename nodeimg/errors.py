@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Literal
 
@@ -61,6 +61,10 @@ class NodeimgError(Exception):
         super().__init__(message)
         self.problems: tuple[Problem, ...] = (Problem(message, at, remedy),)
         self.code = code
+
+    def placed(self, at: Location | None) -> tuple[Problem, ...]:
+        """The problems, with `at` for those that have no place of their own."""
+        return tuple(replace(problem, at=problem.at or at) for problem in self.problems)
 
     def __str__(self) -> str:
         return "\n".join(f"{p}\n  {p.remedy}" if p.remedy else str(p) for p in self.problems)

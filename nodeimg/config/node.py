@@ -76,7 +76,7 @@ class Findings:
         self.problems: list[Problem] = []
 
     def add(self, error: NodeimgError, at: Location | None = None) -> None:
-        self.problems += (replace(problem, at=problem.at or at) for problem in error.problems)
+        self.problems += error.placed(at)
 
     @contextmanager
     def collect(self, node: Node | None = None) -> Iterator[None]:

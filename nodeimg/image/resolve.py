@@ -163,5 +163,5 @@ def _raise_failures(jobs: Sequence[tuple[Future[Any], Location | None]]) -> None
         except NodeimgError as error:
             failures.append((error, at))
     if failures:
-        problems = (replace(p, at=p.at or at) for error, at in failures for p in error.problems)
+        problems = (problem for error, at in failures for problem in error.placed(at))
         raise InvalidInput(dict.fromkeys(problems), min(error.code for error, _ in failures))

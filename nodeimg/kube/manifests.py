@@ -13,7 +13,7 @@ import orjson
 from nodeimg.errors import InvalidInput, Location, NodeimgError, Problem
 from nodeimg.kube import limits
 from nodeimg.kube.fields import FieldPath, dig, spell, walk
-from nodeimg.kube.model import Json
+from nodeimg.kube.model import Json, group_of
 from nodeimg.kube.sourced import Sourced, identity_faults
 from nodeimg.kube.yamlio import Document, load_documents, nests_too_deep
 from nodeimg.sources.model import WEB_PAGE, Manifest
@@ -74,14 +74,10 @@ def _looks_meant(value: Any) -> bool:
     """Whether this is an attempt at an object, however faulty."""
     if isinstance(value, list):
         return any(isinstance(item, dict) and "apiVersion" in item for item in value)
-    if not isinstance(value, dict) or _group(value) == "kind.x-k8s.io":
+    if not isinstance(value, dict) or group_of(value.get("apiVersion")) == "kind.x-k8s.io":
         return False
     keys = {key.lower() for key in value}
     return "apiversion" in keys or {"kind", "metadata"} <= keys or {"metadata", "spec"} <= keys
-
-
-def _group(body: Json) -> str:
-    return str(body.get("apiVersion")).rpartition("/")[0]
 
 
 def _flatten(value: Any, root: FieldPath) -> Iterator[tuple[FieldPath, Any]]:
@@ -123,8 +119,8 @@ def _refuse_other_files(body: Any, at: Location) -> None:
         what, remedy = "a list", "Put `---` between objects, or wrap them in a `kind: List`."
     elif not isinstance(body, dict):
         what, remedy = "plain text", "A manifest is YAML or JSON. Start a comment with #."
-    elif _group(body) in _TOOL_FILES:
-        what, remedy = _TOOL_FILES[_group(body)]
+    elif tool_file := _TOOL_FILES.get(group_of(body.get("apiVersion"))):
+        what, remedy = tool_file
     elif "kind" not in body and {"apiVersion", "name", "version"} <= body.keys():
         what, remedy = "a chart's Chart.yaml", "Name its folder under `helm: {chart: ...}`."
     elif not {"apiversion", "kind", "metadata"} & {key.lower() for key in body}:

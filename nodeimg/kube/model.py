@@ -13,6 +13,10 @@ Json = dict[str, Any]
 BUILT_IN_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease")
 
 
+def group_of(api_version: object) -> str:
+    return str(api_version).rpartition("/")[0]
+
+
 @dataclass(frozen=True)
 class Resource:
     """How the API server serves a kind."""
@@ -39,7 +43,7 @@ class KubeObject:
 
     @property
     def group(self) -> str:
-        return self.api_version.rpartition("/")[0]
+        return group_of(self.api_version)
 
     @property
     def kind(self) -> str:

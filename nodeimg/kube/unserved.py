@@ -5,6 +5,7 @@ from __future__ import annotations
 from nodeimg.errors import Problem
 from nodeimg.kube.api import Api, releases
 from nodeimg.kube.fields import Finding
+from nodeimg.kube.model import group_of
 from nodeimg.kube.sourced import Severity, Sourced
 from nodeimg.spelling import did_you_mean
 
@@ -59,7 +60,7 @@ def _explain(obj: Sourced, api: Api) -> tuple[Finding, Severity]:
         message = f"{name} needs Kubernetes 1.{span[0]}, and the base has 1.{api.minor}"
         return about_version(message, use or "Build on a newer base."), "error"
 
-    group = [(v, k) for v, k in api.kinds if _group(v) == obj.group]
+    group = [(v, k) for v, k in api.kinds if group_of(v) == obj.group]
     if any(known == obj.kind and api.kinds[v, known].custom for v, known in group):
         return about_version(f"the CRD of {obj.kind} does not serve this version", use), "error"
     remedy = use or did_you_mean(obj.kind, (known for _, known in group))
@@ -87,14 +88,15 @@ def _successor(obj: Sourced, api: Api) -> str | None:
     """The best served apiVersion for this kind: of the same group, stable, and newest."""
     served = [v for (v, name), kind in api.kinds.items() if name == obj.kind and kind.served]
     if "." in obj.group:
-        groups = [_group(version) for version in served]
+        groups = [group_of(version) for version in served]
         served = served if did_you_mean(obj.group, groups) else []
 
     def rank(version: str) -> tuple[bool, bool, bool, str]:
-        return _group(version) == obj.group, "alpha" not in version, "beta" not in version, version
+        return (
+            group_of(version) == obj.group,
+            "alpha" not in version,
+            "beta" not in version,
+            version,
+        )
 
     return max(served, key=rank, default=None)
-
-
-def _group(api_version: str) -> str:
-    return api_version.rpartition("/")[0]

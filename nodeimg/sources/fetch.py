@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 from nodeimg.cache import digest_of
 from nodeimg.config.model import (
@@ -41,7 +40,7 @@ def fetch_addon(
                 return fetch_chart(source, pins, ctx, kubernetes, api_versions)
             return _fetch(source, pins, ctx)
         except NodeimgError as error:
-            error.problems = tuple(replace(p, at=p.at or source.at) for p in error.problems)
+            error.problems = error.placed(source.at)
             return error
         except OSError as error:
             return unreadable(error, source.at)
