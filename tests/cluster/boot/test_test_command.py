@@ -63,7 +63,14 @@ def test_another_pull_fails_and_keeps_the_logs(tmp_path, kubeconfig):
 def test_ctrl_c_removes_the_cluster(tmp_path, kubeconfig):
     argv = [sys.executable, "-m", "nodeimg", "test", os.environ["LAB_NODE_IMAGE"]]
     environment = {**os.environ, **kubeconfig}
-    with subprocess.Popen(argv, cwd=tmp_path, env=environment, process_group=0) as process:
+    with subprocess.Popen(
+        argv,
+        cwd=tmp_path,
+        env=environment,
+        process_group=0,
+        # A shell's background job ignores SIGINT, and so would its children.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
         eventually(leftovers)
         os.killpg(process.pid, signal.SIGINT)
     assert process.returncode == ExitCode.INTERRUPTED
