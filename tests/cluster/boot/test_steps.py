@@ -6,19 +6,28 @@ import ipaddress
 import pytest
 import yaml
 
-from nodeimg.variables import CLUSTER_FACTS
 from tests.support import stacks
 from tests.support.kind import cluster as boot
 from tests.support.stacks import config_map, inline, job, pod_spec
 
 pytestmark = pytest.mark.cluster
 
+FACTS = (
+    "name",
+    "apiServerHost",
+    "apiServerPort",
+    "podSubnet",
+    "serviceSubnet",
+    "nodeIP",
+    "loadBalancerRange",
+    "loadBalancerRangeV6",
+)
 DUAL_STACK = {"networking": {"ipFamily": "dual"}}
 
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    facts = config_map("facts", **{name: f"${{cluster.{name}}}" for name in CLUSTER_FACTS})
+    facts = config_map("facts", **{name: f"${{cluster.{name}}}" for name in FACTS})
     config = {
         "addons": [inline("facts", facts, needs=["dns"])],
         "images": {"extra": ["${vars.app}"]},
