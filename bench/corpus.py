@@ -12,9 +12,9 @@ from typing import Any
 
 import yaml
 
-from nodeimg.errors import Location
-from nodeimg.kube.manifests import read_manifest
 from nodeimg.sources.model import Manifest
+from nodeimg.sources.objects import read_manifest
+from nodeimg.support.errors import Location
 
 # kube-prometheus holds other versions of these two addons' objects, under the same names.
 CLASHES = {

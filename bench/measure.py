@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from nodeimg.resources import PACKAGE
+from nodeimg.support.resources import PACKAGE
 from tests.lab.host import CACHE
 
 Word = str | os.PathLike[str]

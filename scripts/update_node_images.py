@@ -14,7 +14,7 @@ import sys
 from typing import Any
 
 from nodeimg.config.base import NODE_IMAGES, known_images
-from nodeimg.net import Http
+from nodeimg.support.net import Http
 
 RELEASES = "https://api.github.com/repos/kubernetes-sigs/kind/releases?per_page=100"
 IMAGE = re.compile(r"kindest/node:v(1\.\d+\.\d+)@(sha256:[0-9a-f]{64})")

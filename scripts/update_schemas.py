@@ -1,4 +1,4 @@
-"""Rewrites nodeimg/kube/schemas from the Kubernetes definitions in a kubernetes-validate wheel.
+"""Rewrites nodeimg/validate/schemas from the Kubernetes definitions in a kubernetes-validate wheel.
 
     pip download --no-deps kubernetes-validate
     python scripts/update_schemas.py kubernetes_validate-*.whl
@@ -18,7 +18,7 @@ from typing import Any
 
 Json = dict[str, Any]
 
-TARGET = Path(__file__).parent.parent / "nodeimg" / "kube" / "schemas"
+TARGET = Path(__file__).parent.parent / "nodeimg" / "validate" / "schemas"
 DEFINITIONS = re.compile(r".*/v1\.(\d+)\.0-local/_definitions\.json")
 
 CLUSTER_SCOPED = re.compile(

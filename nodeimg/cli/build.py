@@ -14,11 +14,11 @@ from nodeimg.cli.output import json_option, print_json, say
 from nodeimg.cli.targets import host_platform, parse_platforms, parse_tags
 
 if TYPE_CHECKING:
-    from nodeimg.context import Context
     from nodeimg.image.build import Build
-    from nodeimg.image.engine import Engine
+    from nodeimg.oci.engine import Engine
     from nodeimg.oci.model import Platform
-    from nodeimg.oci.reference import Reference
+    from nodeimg.support.context import Context
+    from nodeimg.support.reference import Reference
 
 
 @click.command("build")
@@ -67,8 +67,8 @@ def command(
     from nodeimg.cli.progress import show_progress
     from nodeimg.cli.summary import Summary
     from nodeimg.image.build import start_build
-    from nodeimg.image.engine import Engine
     from nodeimg.image.resolve import Request
+    from nodeimg.oci.engine import Engine
 
     tags, platforms = parse_tags(names), parse_platforms(platform)
     in_engine = not push and not output
@@ -113,15 +113,15 @@ def _deliver(
     """The image's digest, or its ID in the engine."""
     digest = None
     if output:
-        from nodeimg.image.archive import write_archive
+        from nodeimg.deliver.archive import write_archive
 
         digest = write_archive(build.blueprints, tags, build.blob, output, ctx)
     if publish:
-        from nodeimg.image.push import push
+        from nodeimg.deliver.registry import push
 
         digest = push(build.blueprints, tags, build.blob, ctx)
     if digest:
         return digest
-    from nodeimg.image.engine_build import build_in_engine
+    from nodeimg.deliver.engine import build_in_engine
 
     return build_in_engine(build, tags, engine, ctx)

@@ -47,7 +47,7 @@ def command(context: click.Context, as_json: bool) -> None:
 @json_option
 def show(as_json: bool) -> None:
     """Show where the cache is, and its size."""
-    from nodeimg.cache import Cache
+    from nodeimg.support.cache import Cache
 
     cache = Cache()
     usage = cache.usage()
@@ -73,7 +73,7 @@ def show(as_json: bool) -> None:
 @json_option
 def prune(older_than: int | None, max_size: int | None, as_json: bool) -> None:
     """Empty the cache, or with options trim it. Waits for running builds."""
-    from nodeimg.cache import Cache
+    from nodeimg.support.cache import Cache
 
     cache = Cache()
     removed = cache.prune(

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from nodeimg.cli.output import json_option, print_json, print_problems, print_table, say
-from nodeimg.errors import Problem
+from nodeimg.support.errors import Problem
 
 if TYPE_CHECKING:
     from nodeimg.config.catalog import CatalogEntry, Listing

@@ -13,8 +13,8 @@ import click
 from nodeimg.cli.catalog import complete_name
 from nodeimg.cli.options import set_option
 from nodeimg.cli.output import json_option, print_json, say
-from nodeimg.errors import NodeimgError
-from nodeimg.resources import ADDONS_SCHEMA
+from nodeimg.support.errors import NodeimgError
+from nodeimg.support.resources import ADDONS_SCHEMA
 
 if TYPE_CHECKING:
     from nodeimg.config.model import AddonSpec
@@ -83,7 +83,7 @@ def _write_addons(path: Path, names: Sequence[str]) -> list[Path]:
 
 def _read_addons(path: Path, sets: Sequence[str]) -> Sequence[AddonSpec]:
     from nodeimg.config.load import load_config
-    from nodeimg.progress import Progress
+    from nodeimg.support.progress import Progress
 
     return load_config(str(path), sets=sets, progress=Progress()).addons
 

@@ -26,13 +26,13 @@ def command(image: str, remote: bool, platform: str | None, sbom: bool, as_json:
 
     IMAGE is looked up in the Docker engine, and then in its registry.
     """
-    from nodeimg.cache import Cache
     from nodeimg.cli.progress import show_progress
-    from nodeimg.context import Context
     from nodeimg.image.inspection import inspect_image
     from nodeimg.image.sbom import cyclonedx
-    from nodeimg.lock import Lock
-    from nodeimg.net import Http
+    from nodeimg.support.cache import Cache
+    from nodeimg.support.context import Context
+    from nodeimg.support.lock import Lock
+    from nodeimg.support.net import Http
 
     wanted, *others = parse_platforms([platform]) if platform else [host_platform()]
     if others:

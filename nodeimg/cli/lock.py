@@ -14,7 +14,7 @@ from nodeimg.cli.output import json_option, print_json, print_problems, print_ta
 from nodeimg.cli.targets import host_platform
 
 if TYPE_CHECKING:
-    from nodeimg.lock import Change
+    from nodeimg.support.lock import Change
 
 
 @click.command("lock")
@@ -40,8 +40,8 @@ def command(
     or a section such as `images`. Run it once for each --base to make one lock serve a matrix.
     """
     from nodeimg.cli.progress import show_progress
-    from nodeimg.image.engine import Engine
     from nodeimg.image.resolve import Request, Resolver
+    from nodeimg.oci.engine import Engine
 
     if names and not update:
         raise click.UsageError("A NAME says which pins to move, so it needs --update.")

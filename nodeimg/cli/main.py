@@ -16,8 +16,8 @@ import click
 
 from nodeimg import __version__
 from nodeimg.cli.output import print_problems, say
-from nodeimg.errors import ExitCode, NodeimgError, Unavailable
-from nodeimg.spelling import closest
+from nodeimg.support.errors import ExitCode, NodeimgError, Unavailable
+from nodeimg.support.spelling import closest
 
 COMMANDS = (
     "init",

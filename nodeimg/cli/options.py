@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Literal
 
 import click
 
-from nodeimg.duration import parse_duration
+from nodeimg.support.duration import parse_duration
 
 if TYPE_CHECKING:
-    from nodeimg.context import Context
-    from nodeimg.progress import Progress
+    from nodeimg.support.context import Context
+    from nodeimg.support.progress import Progress
 
 set_option = click.option(
     "--set",
@@ -70,11 +70,11 @@ def make_context(
     update: Literal[True] | Collection[str] | None = None,
 ) -> Context:
     """The lock lies beside `addons`, or in the working folder for stdin."""
-    from nodeimg.cache import Cache
     from nodeimg.config.reading import folder_of
-    from nodeimg.context import Context
-    from nodeimg.lock import LOCK_NAME, Lock
-    from nodeimg.net import Http
+    from nodeimg.support.cache import Cache
+    from nodeimg.support.context import Context
+    from nodeimg.support.lock import LOCK_NAME, Lock
+    from nodeimg.support.net import Http
 
     path = Path(addons)
     config = path.name if path.is_file() and not sets else None

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from nodeimg.errors import Location, Problem
+from nodeimg.support.errors import Location, Problem
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 

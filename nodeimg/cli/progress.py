@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING
 import click
 
 from nodeimg.cli.output import format_problem, human_size, paint, printable
-from nodeimg.errors import Problem
-from nodeimg.progress import Progress
+from nodeimg.support.errors import Problem
+from nodeimg.support.progress import Progress
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

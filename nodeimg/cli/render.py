@@ -41,10 +41,10 @@ def command(
     started = time.monotonic()
     from nodeimg.cli.progress import show_progress
     from nodeimg.cli.summary import Summary
+    from nodeimg.deliver.folder import check_folder, write_context
     from nodeimg.image.build import start_build
-    from nodeimg.image.engine import Engine
-    from nodeimg.image.render import check_folder, write_context
     from nodeimg.image.resolve import Request
+    from nodeimg.oci.engine import Engine
 
     platforms = parse_platforms([platform]) if platform else [host_platform()]
     if len(platforms) > 1:

@@ -13,8 +13,8 @@ from nodeimg.cli.output import counted, human_size, print_problems, problem_json
 if TYPE_CHECKING:
     from nodeimg.image.build import Build
     from nodeimg.image.model import Blueprint
-    from nodeimg.lock import Lock
     from nodeimg.oci.model import Image
+    from nodeimg.support.lock import Lock
 
 _MAX_LISTED = 20
 

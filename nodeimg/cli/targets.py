@@ -11,7 +11,7 @@ import click
 
 if TYPE_CHECKING:
     from nodeimg.oci.model import Platform
-    from nodeimg.oci.reference import Reference
+    from nodeimg.support.reference import Reference
 
 _ARCHITECTURES = {"x86_64": "amd64", "x86-64": "amd64", "aarch64": "arm64"}
 _BASELINE_VARIANTS = {"amd64": "v1", "arm64": "v8"}
@@ -38,8 +38,8 @@ def parse_platforms(values: Sequence[str]) -> list[Platform]:
 
 
 def parse_tags(values: Sequence[str]) -> list[Reference]:
-    from nodeimg.errors import NodeimgError
-    from nodeimg.oci.reference import Reference
+    from nodeimg.support.errors import NodeimgError
+    from nodeimg.support.reference import Reference
 
     try:
         tags = list(dict.fromkeys(map(Reference.parse, values)))

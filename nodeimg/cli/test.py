@@ -10,7 +10,7 @@ import click
 
 from nodeimg.cli.options import timeout_option
 from nodeimg.cli.output import json_option, print_json, say
-from nodeimg.errors import ExitCode, NodeimgError
+from nodeimg.support.errors import ExitCode, NodeimgError
 
 if TYPE_CHECKING:
     from nodeimg.cluster.trial import Trial

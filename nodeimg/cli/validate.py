@@ -10,10 +10,10 @@ import click
 
 from nodeimg.cli.options import input_options, make_context
 from nodeimg.cli.output import counted, json_option, print_json, print_problems, problem_json, say
-from nodeimg.errors import ExitCode, NodeimgError
+from nodeimg.support.errors import ExitCode, NodeimgError
 
 if TYPE_CHECKING:
-    from nodeimg.bundle import Bundle
+    from nodeimg.bundle.model import Bundle
 
 
 @click.command("validate")
@@ -26,10 +26,10 @@ def command(
 
     Needs no Docker engine, no image registry and no cluster, and never writes addons.lock.
     """
-    from nodeimg.bundle import Bundle
+    from nodeimg.bundle.model import Bundle
+    from nodeimg.bundle.prepare import prepare
     from nodeimg.cli.progress import show_progress
     from nodeimg.config.load import load_config
-    from nodeimg.pipeline import prepare
 
     kubernetes, code = None, ExitCode.INVALID
     try:

@@ -10,7 +10,7 @@ from collections.abc import Generator, Iterator
 from typing import Any
 
 from nodeimg.cluster.node import Node
-from nodeimg.errors import ExitCode, NodeimgError, Unavailable
+from nodeimg.support.errors import ExitCode, NodeimgError, Unavailable
 
 Status = dict[str, Any]
 

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 from dataclasses import dataclass
 
-from nodeimg.errors import ExitCode, NodeimgError, Unavailable
+from nodeimg.support.errors import ExitCode, NodeimgError, Unavailable
 
 PROVIDERS = ("docker", "podman", "nerdctl")
 FIRST_NODE = "-control-plane"

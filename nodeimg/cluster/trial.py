@@ -16,7 +16,7 @@ from pathlib import Path
 
 from nodeimg.cluster.node import Node, run_tool
 from nodeimg.config.model import ImageOptions
-from nodeimg.errors import Unavailable
+from nodeimg.support.errors import Unavailable
 
 _PULLING = re.compile(r'Pulling image "([^"]+)"')
 

@@ -6,15 +6,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from nodeimg.config import catalog, parts
+from nodeimg.config import addon_fields, catalog
 from nodeimg.config.entries import SOURCE_KEYS, Entry, Layer, has_source
 from nodeimg.config.model import BUILT_IN_NEEDS, AddonSpec, Source
 from nodeimg.config.node import Findings, Node
 from nodeimg.config.schema import fill_checked
 from nodeimg.config.vars import resolve_vars
-from nodeimg.duration import parse_duration
-from nodeimg.errors import NodeimgError
-from nodeimg.progress import Progress
+from nodeimg.support.duration import parse_duration
+from nodeimg.support.errors import NodeimgError
+from nodeimg.support.progress import Progress
 
 
 @dataclass(frozen=True)
@@ -118,10 +118,10 @@ def _spec(entry: Entry, layers: Sequence[Layer], vars: dict[str, Any]) -> AddonS
     with findings.collect():
         made["sources"] = _sources(layers, vars)
     with findings.collect():
-        made["patches"] = parts.patches(_all(layers, "patches"), vars)
+        made["patches"] = addon_fields.patches(_all(layers, "patches"), vars)
     with findings.collect():
         if wait := _filled(layers, "wait", vars):
-            made |= {"wait": wait.value is not False, "extra_waits": parts.waits(wait)}
+            made |= {"wait": wait.value is not False, "extra_waits": addon_fields.waits(wait)}
     for key in ("script", "namespace", "phase", "needs", "bakeSecrets"):
         with findings.collect():
             if (value := _setting(layers, key, vars, None)) is not None:
@@ -136,11 +136,11 @@ def _spec(entry: Entry, layers: Sequence[Layer], vars: dict[str, Any]) -> AddonS
 
 def _sources(layers: Sequence[Layer], vars: dict[str, Any]) -> tuple[Source, ...]:
     if helm := _all(layers, "helm"):
-        return (parts.chart([_fill(node, "helm", vars) for node in helm]),)
+        return (addon_fields.chart([_fill(node, "helm", vars) for node in helm]),)
     if target := _filled(layers, "kustomize", vars):
-        return (parts.kustomization(target),)
+        return (addon_fields.kustomization(target),)
     manifests = _last(layers, "manifests")
-    return parts.manifests(manifests, vars) if manifests else ()
+    return addon_fields.manifests(manifests, vars) if manifests else ()
 
 
 def _setting(layers: Sequence[Layer], key: str, vars: dict[str, Any], default: Any) -> Any:

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from nodeimg.config.model import Base
 from nodeimg.config.node import Node
-from nodeimg.oci.reference import Reference
-from nodeimg.progress import Progress
+from nodeimg.support.progress import Progress
+from nodeimg.support.reference import Reference
 
 NODE_IMAGES = Path(__file__).with_name("node-images.json")
 REPOSITORY = "kindest/node"

@@ -11,9 +11,9 @@ from typing import Any
 
 import yaml
 
-from nodeimg.errors import Location, NodeimgError
-from nodeimg.resources import CATALOG
-from nodeimg.spelling import closest
+from nodeimg.support.errors import Location, NodeimgError
+from nodeimg.support.resources import CATALOG
+from nodeimg.support.spelling import closest
 
 _VERSION = re.compile(r"v?([0-9]{1,9}\.[0-9]{1,9})(\.[0-9]{1,9}(-[0-9A-Za-z.]+)?)?")
 

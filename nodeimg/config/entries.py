@@ -15,10 +15,10 @@ from nodeimg.config import catalog
 from nodeimg.config.model import BUILT_IN_NEEDS
 from nodeimg.config.node import Findings, Node
 from nodeimg.config.schema import fill_checked
-from nodeimg.errors import NodeimgError
-from nodeimg.net import redact
-from nodeimg.sources.disk import MANIFEST_ENDINGS, is_glob
-from nodeimg.spelling import closest
+from nodeimg.support.disk import MANIFEST_ENDINGS, is_glob
+from nodeimg.support.errors import NodeimgError
+from nodeimg.support.net import redact
+from nodeimg.support.spelling import closest
 
 SOURCE_KEYS = ("manifests", "helm", "kustomize", "catalog", "script")
 

@@ -11,8 +11,8 @@ from typing import Any
 from nodeimg.config.model import FileSpec
 from nodeimg.config.node import Findings, Node
 from nodeimg.config.schema import fill_checked
-from nodeimg.errors import NodeimgError
-from nodeimg.sources.disk import missing, shown, walk
+from nodeimg.support.disk import missing, shown, walk
+from nodeimg.support.errors import NodeimgError
 
 _EMPTIED = "is emptied when a node starts"
 _MOUNTED = "is mounted over when a node starts"

@@ -14,10 +14,10 @@ from nodeimg.config.node import Findings, Node
 from nodeimg.config.reading import read_chain
 from nodeimg.config.schema import fill_checked
 from nodeimg.config.vars import parse_sets, resolve_vars
-from nodeimg.errors import Location, NodeimgError
-from nodeimg.oci.reference import Reference
-from nodeimg.progress import Progress
-from nodeimg.spelling import closest
+from nodeimg.support.errors import Location, NodeimgError
+from nodeimg.support.progress import Progress
+from nodeimg.support.reference import Reference
+from nodeimg.support.spelling import closest
 
 
 def load_config(

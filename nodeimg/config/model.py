@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Literal
 
-from nodeimg.errors import Location
-from nodeimg.oci.reference import Reference
+from nodeimg.kube.model import Patch
+from nodeimg.support.errors import Location
+from nodeimg.support.reference import Reference
 
 Phase = Literal["pre-network", "network", "addons"]
 PHASES: tuple[Phase, ...] = ("pre-network", "network", "addons")
@@ -66,15 +66,6 @@ Source = PathSource | UrlSource | InlineSource | HelmSource | KustomizeSource
 
 
 @dataclass(frozen=True)
-class Patch:
-    """`patch` is parsed: a mapping for a strategic merge, a list for RFC 6902."""
-
-    patch: Mapping[str, Any] | list[Any]
-    target: Mapping[str, str] | None
-    at: Location
-
-
-@dataclass(frozen=True)
 class WaitSpec:
     """An extra readiness check, in the terms of `kubectl wait`."""
 
@@ -114,14 +105,7 @@ class ImageOptions:
     skip: tuple[str, ...] = ()
 
     def skips(self, image: str) -> bool:
-        """Whether a pattern matches the image in any of the ways that people spell it."""
-        reference = Reference.parse(image)
-        names = {reference.name, reference.name.removeprefix("docker.io/")}
-        names.add(reference.name.removeprefix("docker.io/library/"))
-        tags = {"", f":{reference.tag}" if reference.tag else ""}
-        digests = {"", f"@{reference.digest}" if reference.digest else ""}
-        spellings = {name + tag + digest for name in names for tag in tags for digest in digests}
-        return any(fnmatchcase(text, pattern) for text in spellings for pattern in self.skip)
+        return Reference.parse(image).matches(self.skip)
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from nodeimg.errors import InvalidInput, Location, NodeimgError, Problem
-from nodeimg.kube.yamlio import Document
-from nodeimg.sources.disk import unreadable
-from nodeimg.variables import as_text, substitute
+from nodeimg.support.disk import unreadable
+from nodeimg.support.errors import InvalidInput, Location, NodeimgError, Problem
+from nodeimg.support.placeholders import as_text, substitute
+from nodeimg.support.yaml.documents import Document
 
 
 @dataclass(frozen=True)

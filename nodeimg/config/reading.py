@@ -12,11 +12,11 @@ import yaml
 
 from nodeimg.config import schema
 from nodeimg.config.node import Findings, Node
-from nodeimg.errors import Location, NodeimgError, Problem
-from nodeimg.kube import scalars
-from nodeimg.kube.yamlio import Document, load_documents
-from nodeimg.sources.disk import read_file, read_limited, shown
-from nodeimg.variables import as_text
+from nodeimg.support.disk import read_file, read_limited, shown
+from nodeimg.support.errors import Location, NodeimgError, Problem
+from nodeimg.support.placeholders import as_text
+from nodeimg.support.yaml import scalars
+from nodeimg.support.yaml.documents import Document, load_documents
 
 STDIN = "-"
 

@@ -7,14 +7,14 @@ from collections.abc import Iterator, Sequence
 from functools import cache, reduce
 from typing import TYPE_CHECKING, Any
 
-from nodeimg.cache import Cache
 from nodeimg.config.node import Findings, Node
-from nodeimg.errors import InvalidInput, Problem
 from nodeimg.kube.fields import spell
-from nodeimg.net import redact
-from nodeimg.resources import ADDONS_SCHEMA
-from nodeimg.spelling import did_you_mean
-from nodeimg.variables import as_text
+from nodeimg.support.cache import Cache
+from nodeimg.support.errors import InvalidInput, Problem
+from nodeimg.support.net import redact
+from nodeimg.support.placeholders import as_text
+from nodeimg.support.resources import ADDONS_SCHEMA
+from nodeimg.support.spelling import did_you_mean
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError

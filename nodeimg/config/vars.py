@@ -9,9 +9,9 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from nodeimg.config.node import Node, merged
-from nodeimg.errors import ExitCode, Location, NodeimgError
-from nodeimg.kube import scalars
-from nodeimg.variables import PLACEHOLDER, as_text, substitute
+from nodeimg.support.errors import ExitCode, Location, NodeimgError
+from nodeimg.support.placeholders import PLACEHOLDER, as_text, substitute
+from nodeimg.support.yaml import scalars
 
 MAX_VALUE_BYTES = 1 << 20
 

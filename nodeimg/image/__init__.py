@@ -1,1 +1,1 @@
-"""Bundle to layers, and layers to an engine, a registry or an archive."""
+"""A Bundle to layers."""

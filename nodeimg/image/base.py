@@ -5,14 +5,14 @@ from __future__ import annotations
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from nodeimg.context import Context
-from nodeimg.errors import NodeimgError, Unavailable
-from nodeimg.image.engine import Engine, Json
-from nodeimg.image.local import export
 from nodeimg.image.record import RECORD_LABEL
+from nodeimg.oci.engine import Engine, Json
+from nodeimg.oci.engine_export import export
 from nodeimg.oci.model import Image, Platform
-from nodeimg.oci.reference import Reference
 from nodeimg.oci.registry import Registries
+from nodeimg.support.context import Context
+from nodeimg.support.errors import NodeimgError, Unavailable
+from nodeimg.support.reference import Reference
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
-from nodeimg.context import Context
-from nodeimg.errors import Unavailable
 from nodeimg.image.model import BlobSource
 from nodeimg.oci.compress import open_layer
 from nodeimg.oci.model import Descriptor, Image
 from nodeimg.oci.rootfs import RootFilesystem
 from nodeimg.oci.tar import Inode
 from nodeimg.oci.untar import BadLayer
+from nodeimg.support.context import Context
+from nodeimg.support.errors import Unavailable
 
 
 class BasePath(NamedTuple):

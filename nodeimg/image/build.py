@@ -8,16 +8,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 
-from nodeimg.bundle import Bundle
+from nodeimg.bundle.model import Bundle
 from nodeimg.config.model import Config
-from nodeimg.context import Context
-from nodeimg.errors import NodeimgError
-from nodeimg.image.engine import Engine
 from nodeimg.image.layers import small_layers
 from nodeimg.image.model import BlobSource, Blueprint, finished
 from nodeimg.image.preload import preload_layers
 from nodeimg.image.record import labels
 from nodeimg.image.resolve import Request, Resolver, Target
+from nodeimg.oci.engine import Engine
+from nodeimg.support.context import Context
+from nodeimg.support.errors import NodeimgError
 
 # Docker stops at 125 layers, and a user may want to add a few.
 _MAX_LAYERS = 120

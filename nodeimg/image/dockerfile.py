@@ -8,7 +8,7 @@ from pathlib import Path
 from string import Template
 
 from nodeimg.oci.model import Layer
-from nodeimg.resources import DOCKERFILE_TEMPLATE
+from nodeimg.support.resources import DOCKERFILE_TEMPLATE
 
 
 def layer_files(layers: Sequence[Layer]) -> dict[str, Path]:

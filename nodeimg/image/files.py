@@ -13,13 +13,13 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import PurePosixPath
 from tarfile import DIRTYPE, REGTYPE
 
-from nodeimg.cache import BlobWriter, Cache
 from nodeimg.config.files import RESERVED
 from nodeimg.config.model import FileSpec
-from nodeimg.errors import InvalidInput, NodeimgError, Problem
 from nodeimg.image.basefs import BasePath
 from nodeimg.oci.model import Layer
 from nodeimg.oci.tar import END, Inode, header, padding
+from nodeimg.support.cache import BlobWriter, Cache
+from nodeimg.support.errors import InvalidInput, NodeimgError, Problem
 
 _MAX_SYMLINKS = 40
 _CHUNK = 1 << 20

@@ -7,12 +7,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from nodeimg.context import Context
-from nodeimg.errors import Unavailable
-from nodeimg.image.engine import Engine
 from nodeimg.image.record import OCI_PREFIX, Record, read_record
+from nodeimg.oci.engine import Engine
 from nodeimg.oci.model import Platform
-from nodeimg.oci.reference import Reference
+from nodeimg.support.context import Context
+from nodeimg.support.errors import Unavailable
+from nodeimg.support.reference import Reference
 
 _IMAGE_ID = re.compile(r"(sha256:)?[0-9a-f]{12,64}")
 

@@ -5,15 +5,15 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 
-from nodeimg.bundle import Bundle
+from nodeimg.bundle.model import Bundle
 from nodeimg.config.model import FileSpec
-from nodeimg.context import Context
 from nodeimg.image import basefs
 from nodeimg.image.files import files_layer, parents
 from nodeimg.image.model import BlobSource
 from nodeimg.oci.model import Image, Layer
 from nodeimg.oci.tar import Entry, File, Folder, Symlink, make_layer
-from nodeimg.resources import NODE_FILES
+from nodeimg.support.context import Context
+from nodeimg.support.resources import NODE_FILES
 
 ROOT = "/user/addons"
 _LARGE_OBJECT = 16 << 10

@@ -17,16 +17,16 @@ from functools import cache as once
 from pathlib import Path
 from tarfile import DIRTYPE
 
-from nodeimg.cache import BlobWriter, Cache, Key, digest_of
-from nodeimg.errors import NodeimgError
 from nodeimg.image.model import BlobSource, finished
 from nodeimg.image.preload_records import records_archive
 from nodeimg.oci.flatten import chain_id, flatten
 from nodeimg.oci.model import Image, Layer
 from nodeimg.oci.tar import END, File, Folder, Inode, header, make_layer
 from nodeimg.oci.untar import BadLayer
-from nodeimg.progress import Progress
-from nodeimg.resources import PACKAGE
+from nodeimg.support.cache import BlobWriter, Cache, Key, digest_of
+from nodeimg.support.errors import NodeimgError
+from nodeimg.support.progress import Progress
+from nodeimg.support.resources import PACKAGE
 
 IMAGES = "user/addons/images"
 _PARENTS = ("user", "user/addons", IMAGES)

@@ -8,8 +8,8 @@ from typing import Any
 
 from nodeimg.oci.documents import descriptor_json
 from nodeimg.oci.model import Document, Image
-from nodeimg.oci.reference import Reference
 from nodeimg.oci.tar import File, archive
+from nodeimg.support.reference import Reference
 
 _BASELINE_VARIANTS = {("amd64", "v1"), ("arm64", "v8"), ("arm64", "8")}
 

@@ -10,10 +10,10 @@ from itertools import count, takewhile
 from typing import Any
 
 from nodeimg import __version__
-from nodeimg.bundle import Bundle
+from nodeimg.bundle.model import Bundle
 from nodeimg.config.model import Config
-from nodeimg.errors import ExitCode, NodeimgError
 from nodeimg.oci.model import Image
+from nodeimg.support.errors import ExitCode, NodeimgError
 
 RECORD_LABEL = "nodeimg.record"
 OCI_PREFIX = "org.opencontainers.image."

@@ -10,19 +10,19 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from nodeimg.bundle import Bundle
+from nodeimg.bundle.model import Bundle
+from nodeimg.bundle.prepare import prepare
 from nodeimg.config.load import load_config
 from nodeimg.config.model import Config
-from nodeimg.context import Context
-from nodeimg.errors import InvalidInput, Location, NodeimgError, Unavailable
 from nodeimg.image import basefs
 from nodeimg.image.base import Bases, FoundBase
-from nodeimg.image.engine import Engine
-from nodeimg.image.local import export
+from nodeimg.oci.engine import Engine
+from nodeimg.oci.engine_export import export
 from nodeimg.oci.model import Image, Platform
-from nodeimg.oci.reference import Reference
 from nodeimg.oci.registry import Registries
-from nodeimg.pipeline import prepare
+from nodeimg.support.context import Context
+from nodeimg.support.errors import InvalidInput, Location, NodeimgError, Unavailable
+from nodeimg.support.reference import Reference
 
 _WORKERS = 8
 # Few, so that the first layers are made early, and the destination has cores to take them with.

@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 from nodeimg.image.inspection import Inspection
-from nodeimg.oci.reference import Reference
+from nodeimg.support.reference import Reference
 
 Json = dict[str, Any]
 

@@ -1,1 +1,1 @@
-"""Knowledge of Kubernetes: YAML rules, schemas, checks, patches and image discovery."""
+"""Kubernetes objects, their patches and the images that they name. Knows no Config."""

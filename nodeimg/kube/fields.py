@@ -9,8 +9,6 @@ from typing import Any, Literal
 
 FieldPath = tuple[str | int, ...]
 
-NO_BREAK_SPACES = "Replace the no-break spaces here, as from a web page, by plain ones."
-
 _SIMPLE_KEY = re.compile(r"[\w$-]+")
 
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from nodeimg.errors import NodeimgError
 from nodeimg.kube import candidates
 from nodeimg.kube.api import Kind
 from nodeimg.kube.custom import schemas_along
 from nodeimg.kube.fields import FieldPath, dig, walk
 from nodeimg.kube.model import Json, KubeObject
-from nodeimg.oci.reference import Reference
+from nodeimg.support.errors import NodeimgError
+from nodeimg.support.reference import Reference
 
 _CONTAINER_LISTS = ("initContainers", "containers", "ephemeralContainers")
 # Istio's injector replaces this name.

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from nodeimg.config.model import AddonSpec
-from nodeimg.errors import Location
+from nodeimg.support.errors import Location
 
 Json = dict[str, Any]
 
@@ -64,8 +64,9 @@ class KubeObject:
 
 
 @dataclass(frozen=True)
-class Addon:
-    """`objects` are in source order, with variables, namespace and patches applied."""
+class Patch:
+    """`patch` is parsed: a mapping for a strategic merge, a list for RFC 6902."""
 
-    spec: AddonSpec
-    objects: tuple[KubeObject, ...]
+    patch: Mapping[str, Any] | list[Any]
+    target: Mapping[str, str] | None
+    at: Location

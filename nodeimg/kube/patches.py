@@ -5,29 +5,41 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol
 
 import orjson
 
-from nodeimg.config.model import AddonSpec, Patch
-from nodeimg.errors import NodeimgError, Problem
-from nodeimg.kube import limits
 from nodeimg.kube.api import Api
 from nodeimg.kube.fields import dig, spell
+from nodeimg.kube.manifest_object import Edit, ManifestObject, identity_faults
 from nodeimg.kube.merge import MergeError, merge
-from nodeimg.kube.model import Json
+from nodeimg.kube.model import Json, Patch
 from nodeimg.kube.patterns import go_pattern
 from nodeimg.kube.selectors import parse_selector
-from nodeimg.kube.sourced import Edit, Sourced, identity_faults
-from nodeimg.kube.yamlio import nests_too_deep
-from nodeimg.spelling import did_you_mean
+from nodeimg.support import limits
+from nodeimg.support.errors import NodeimgError, Problem
+from nodeimg.support.spelling import did_you_mean
+from nodeimg.support.yaml.documents import nests_too_deep
 
 _SELECTORS = {"labelSelector": "labels", "annotationSelector": "annotations"}
 
 
+class Patched(Protocol):
+    """An addon, as far as its patches go."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def namespace(self) -> str | None: ...
+
+    @property
+    def patches(self) -> Sequence[Patch]: ...
+
+
 def apply_patches(
-    objects: Sequence[Sourced], spec: AddonSpec, api: Api
-) -> tuple[list[Sourced], list[Problem]]:
+    objects: Sequence[ManifestObject], spec: Patched, api: Api
+) -> tuple[list[ManifestObject], list[Problem]]:
     patched = list(objects)
     problems: list[Problem] = []
     for patch in spec.patches:
@@ -40,8 +52,10 @@ def apply_patches(
     return patched, problems
 
 
-def _select(objects: list[Sourced], patch: Patch, spec: AddonSpec, api: Api) -> list[Sourced]:
-    def identities(obj: Sourced) -> list[dict[str, str]]:
+def _select(
+    objects: list[ManifestObject], patch: Patch, spec: Patched, api: Api
+) -> list[ManifestObject]:
+    def identities(obj: ManifestObject) -> list[dict[str, str]]:
         """A patch may name an object as it is now, or as it was before any patch."""
         kind = api.kind_of(obj)
         home = "" if kind and not kind.resource.namespaced else spec.namespace or "default"
@@ -90,7 +104,7 @@ def _own_target(patch: Patch) -> dict[str, str]:
     return identity
 
 
-def _test(key: str, text: str, patch: Patch) -> Callable[[Sourced, dict[str, str]], bool]:
+def _test(key: str, text: str, patch: Patch) -> Callable[[ManifestObject, dict[str, str]], bool]:
     if key in _SELECTORS:
         try:
             selects = parse_selector(text)
@@ -108,7 +122,7 @@ def _mapping(value: Any) -> Json:
     return value if isinstance(value, dict) else {}
 
 
-def _ambiguous(found: list[Sourced], patch: Patch) -> list[Sourced]:
+def _ambiguous(found: list[ManifestObject], patch: Patch) -> list[ManifestObject]:
     raise NodeimgError(
         f"the patch matches both {found[0]} and {found[1]}",
         "Give it a metadata.namespace, or a `target` to patch them all.",
@@ -117,7 +131,7 @@ def _ambiguous(found: list[Sourced], patch: Patch) -> list[Sourced]:
 
 
 def _no_match(
-    objects: list[Sourced], wanted: Mapping[str, str], patch: Patch, spec: AddonSpec
+    objects: list[ManifestObject], wanted: Mapping[str, str], patch: Patch, spec: Patched
 ) -> NodeimgError:
     same_kind = [obj for obj in objects if wanted.get("kind") in (None, obj.kind)]
     if same_kind:
@@ -133,7 +147,7 @@ def _no_match(
     return NodeimgError(message, remedy, at=patch.at)
 
 
-def _apply(obj: Sourced, patch: Patch, api: Api) -> Sourced | None:
+def _apply(obj: ManifestObject, patch: Patch, api: Api) -> ManifestObject | None:
     if isinstance(patch.patch, list):
         body = _apply_operations(obj, patch.patch, patch)
     elif (body := _apply_merge(obj, dict(patch.patch), patch, api)) is None:
@@ -145,7 +159,7 @@ def _apply(obj: Sourced, patch: Patch, api: Api) -> Sourced | None:
     return replace(obj, body=body, edits=(*obj.edits, Edit(patch.at, obj.body)))
 
 
-def _apply_merge(obj: Sourced, changes: Json, patch: Patch, api: Api) -> Any:
+def _apply_merge(obj: ManifestObject, changes: Json, patch: Patch, api: Api) -> Any:
     """The patch's own type and name only say what it is for."""
     kind = api.kind_of(obj)
     changes = {key: value for key, value in changes.items() if key not in ("apiVersion", "kind")}
@@ -161,7 +175,7 @@ def _apply_merge(obj: Sourced, changes: Json, patch: Patch, api: Api) -> Any:
     return {"apiVersion": obj.api_version, "kind": obj.kind, **body, "metadata": kept | metadata}
 
 
-def _apply_operations(obj: Sourced, operations: list[Any], patch: Patch) -> Any:
+def _apply_operations(obj: ManifestObject, operations: list[Any], patch: Patch) -> Any:
     import jsonpatch
     import jsonpointer
 
@@ -195,5 +209,7 @@ def _is_past_limits(body: Any) -> bool:
     return nests_too_deep(body) or len(orjson.dumps(body)) > limits.MAX_OBJECT_BYTES
 
 
-def _failure(obj: Sourced, patch: Patch, cause: str, remedy: str | None = None) -> NodeimgError:
+def _failure(
+    obj: ManifestObject, patch: Patch, cause: str, remedy: str | None = None
+) -> NodeimgError:
     return NodeimgError(f"the patch does not fit {obj}: {cause}", remedy, at=patch.at)

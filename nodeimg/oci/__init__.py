@@ -1,1 +1,1 @@
-"""Knowledge of container images, and none of Kubernetes."""
+"""Registries, tars and the engine. Knows no Config, and nothing of Kubernetes."""

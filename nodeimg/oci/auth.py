@@ -10,11 +10,11 @@ from contextlib import suppress
 from dataclasses import replace
 from urllib.parse import urlencode
 
-from nodeimg.errors import Unavailable
-from nodeimg.net import Http, Request, redact
-from nodeimg.net.client import basic_auth, resolve_location
-from nodeimg.net.urls import with_query
 from nodeimg.oci.credentials import Login
+from nodeimg.support.errors import Unavailable
+from nodeimg.support.net import Http, Request, redact
+from nodeimg.support.net.client import basic_auth, resolve_location
+from nodeimg.support.net.urls import with_query
 
 Scopes = tuple[str, ...]
 

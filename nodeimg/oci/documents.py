@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from nodeimg.cache import digest_of
-from nodeimg.errors import NodeimgError
 from nodeimg.oci.model import Descriptor, Document, Image, Platform
-from nodeimg.oci.reference import Reference
+from nodeimg.support.cache import digest_of
+from nodeimg.support.errors import NodeimgError
+from nodeimg.support.reference import Reference
 
 OCI_INDEX = "application/vnd.oci.image.index.v1+json"
 OCI_MANIFEST = "application/vnd.oci.image.manifest.v1+json"

@@ -6,7 +6,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from nodeimg.oci.reference import Reference
+from nodeimg.support.reference import Reference
 
 
 @dataclass(frozen=True)

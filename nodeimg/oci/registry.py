@@ -6,16 +6,16 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
-from nodeimg.cache import BlobWriter, digest_of
-from nodeimg.context import Context
-from nodeimg.errors import NodeimgError
-from nodeimg.net import Transient, retrying
-from nodeimg.net.client import MAX_BODY
 from nodeimg.oci.auth import scope
 from nodeimg.oci.documents import DIGEST, MANIFEST_TYPES, read_image
 from nodeimg.oci.model import Descriptor, Image, Platform
-from nodeimg.oci.reference import Reference
 from nodeimg.oci.session import Session
+from nodeimg.support.cache import BlobWriter, digest_of
+from nodeimg.support.context import Context
+from nodeimg.support.errors import NodeimgError
+from nodeimg.support.net import Transient, retrying
+from nodeimg.support.net.client import MAX_BODY
+from nodeimg.support.reference import Reference
 
 ACCEPT_MANIFESTS = {"Accept": ", ".join(MANIFEST_TYPES)}
 

@@ -10,14 +10,14 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from nodeimg.errors import Unavailable
-from nodeimg.net import Http, Reply, Request, Stream, Transient, retrying
-from nodeimg.net.client import host_of
-from nodeimg.net.urls import is_loopback, origin
 from nodeimg.oci.auth import Authorizer, Scopes, login_remedy
 from nodeimg.oci.credentials import Login, docker_folder, find_login
-from nodeimg.oci.reference import DOCKER_HUB
-from nodeimg.progress import Progress
+from nodeimg.support.errors import Unavailable
+from nodeimg.support.net import Http, Reply, Request, Stream, Transient, retrying
+from nodeimg.support.net.client import host_of
+from nodeimg.support.net.urls import is_loopback, origin
+from nodeimg.support.progress import Progress
+from nodeimg.support.reference import DOCKER_HUB
 
 Body = bytes | Callable[[], Iterable[bytes]] | None
 

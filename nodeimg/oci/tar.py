@@ -12,8 +12,8 @@ from dataclasses import dataclass, replace
 from tarfile import DIRTYPE, REGTYPE, SYMTYPE, XHDTYPE
 from zlib import adler32
 
-from nodeimg.cache import Cache
 from nodeimg.oci.model import Layer
+from nodeimg.support.cache import Cache
 
 BLOCK = 512
 END = bytes(2 * BLOCK)

@@ -7,15 +7,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from nodeimg.errors import Unavailable
-from nodeimg.net import Reply, Transient, retrying
-from nodeimg.net.client import resolve_location
-from nodeimg.net.urls import with_query
 from nodeimg.oci.auth import Scopes, scope
 from nodeimg.oci.model import Descriptor, Document
 from nodeimg.oci.registry import ACCEPT_MANIFESTS
 from nodeimg.oci.session import Body, Session
-from nodeimg.progress import Progress
+from nodeimg.support.errors import Unavailable
+from nodeimg.support.net import Reply, Transient, retrying
+from nodeimg.support.net.client import resolve_location
+from nodeimg.support.net.urls import with_query
+from nodeimg.support.progress import Progress
 
 _CHUNK = 1 << 20
 # The upload was lost, or its bytes were changed on the way.

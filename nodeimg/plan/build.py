@@ -7,17 +7,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from nodeimg.config.model import BUILT_IN_NEEDS, PHASES, AddonSpec, ImageOptions
-from nodeimg.errors import Problem
-from nodeimg.kube.model import Addon, KubeObject
+from nodeimg.kube.model import KubeObject
 from nodeimg.plan.accounts import controller_accounts
-from nodeimg.plan.hangs import check_hangs
-from nodeimg.plan.model import FORMAT, Call, Task, Watch
+from nodeimg.plan.deadlocks import check_deadlocks
+from nodeimg.plan.model import FORMAT, Addon, Call, Task, Watch
 from nodeimg.plan.order import Order, check_needs, order_addons
 from nodeimg.plan.readiness import printed_conditions
 from nodeimg.plan.requests import encode
 from nodeimg.plan.stages import is_crd
 from nodeimg.plan.tasks import AddonTasks
 from nodeimg.plan.webhooks import assign_webhooks
+from nodeimg.support.errors import Problem
 
 # The last object that kind itself applies. Anything earlier would race kind and kubeadm.
 _KIND_IS_DONE = Watch(
@@ -37,7 +37,7 @@ _DNS_HAS_ENDPOINTS = Watch(
 
 def check_plan(addons: Sequence[Addon]) -> list[Problem]:
     """What would keep a boot from ending. Safe on objects that failed their schemas."""
-    return [*check_needs([addon.spec for addon in addons]), *check_hangs(addons)]
+    return [*check_needs([addon.spec for addon in addons]), *check_deadlocks(addons)]
 
 
 def make_plan(addons: Sequence[Addon], images: ImageOptions, minor: int) -> dict[str, bytes]:

@@ -8,7 +8,18 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from nodeimg.config.model import AddonSpec
+from nodeimg.kube.model import KubeObject
+
 FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Addon:
+    """`objects` are in source order, with variables, namespace and patches applied."""
+
+    spec: AddonSpec
+    objects: tuple[KubeObject, ...]
 
 
 @dataclass(frozen=True)

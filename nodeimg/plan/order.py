@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
 from nodeimg.config.model import BUILT_IN_NEEDS, PHASES, AddonSpec
-from nodeimg.errors import Problem
-from nodeimg.spelling import did_you_mean
+from nodeimg.support.errors import Problem
+from nodeimg.support.spelling import did_you_mean
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from nodeimg.kube.model import Addon, KubeObject
+from nodeimg.kube.model import KubeObject
 from nodeimg.plan.apply import apply, collection_of, grouped, run_hooks
-from nodeimg.plan.model import Call, Send, Step, Task
+from nodeimg.plan.model import Addon, Call, Send, Step, Task
 from nodeimg.plan.readiness import Conditions, check_of, extra_wait, recount, served, watch
 from nodeimg.plan.requests import Requests
 from nodeimg.plan.stages import Stage, is_crd, needs_pod_network, stage_of

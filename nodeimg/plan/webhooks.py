@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import orjson
 
 from nodeimg.kube.fields import dig
-from nodeimg.kube.model import Addon, Json, KubeObject
-from nodeimg.plan.model import Call, Request, Send, Step, Watch
+from nodeimg.kube.model import Json, KubeObject
+from nodeimg.plan.model import Addon, Call, Request, Send, Step, Watch
 from nodeimg.plan.order import Order
 from nodeimg.plan.paths import collection_path, escape, object_path
 from nodeimg.plan.requests import Requests, apply_request, delete_request, encode

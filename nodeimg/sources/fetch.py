@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from nodeimg.cache import digest_of
 from nodeimg.config.model import (
     AddonSpec,
     HelmSource,
@@ -15,13 +14,14 @@ from nodeimg.config.model import (
     Source,
     UrlSource,
 )
-from nodeimg.context import Context
-from nodeimg.errors import InvalidInput, NodeimgError
-from nodeimg.sources.disk import unreadable
 from nodeimg.sources.model import Fetched, Manifest, Origin
 from nodeimg.sources.paths import fetch_path, kustomization_in
 from nodeimg.sources.pins import Pins
 from nodeimg.sources.urls import fetch_url
+from nodeimg.support.cache import digest_of
+from nodeimg.support.context import Context
+from nodeimg.support.disk import unreadable
+from nodeimg.support.errors import InvalidInput, NodeimgError
 
 _AT_ONCE = 8
 
@@ -35,7 +35,7 @@ def fetch_addon(
     def attempt(source: Source) -> Fetched | NodeimgError:
         try:
             if isinstance(source, HelmSource):
-                from nodeimg.sources.helm import fetch_chart
+                from nodeimg.sources.helm.render import fetch_chart
 
                 return fetch_chart(source, pins, ctx, kubernetes, api_versions)
             return _fetch(source, pins, ctx)
@@ -65,7 +65,7 @@ def _fetch(
         if path != kustomization_in(path.parent) and not kustomization_in(path):
             return fetch_path(source)
         source = KustomizeSource(source.pattern, source.folder, source.at)
-    from nodeimg.sources.kustomize import fetch_kustomization
+    from nodeimg.sources.kustomize.build import fetch_kustomization
 
     return fetch_kustomization(source, pins, ctx)
 

@@ -8,10 +8,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from nodeimg.config.model import PathSource
-from nodeimg.errors import Location, NodeimgError
-from nodeimg.kube import limits
-from nodeimg.sources import disk
 from nodeimg.sources.model import Fetched, Manifest, Origin
+from nodeimg.support import disk, limits
+from nodeimg.support.errors import Location, NodeimgError
 
 KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 

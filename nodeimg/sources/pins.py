@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from nodeimg.config.model import AddonSpec, UrlSource
-from nodeimg.errors import NodeimgError
-from nodeimg.lock import LOCK_NAME, Lock
-from nodeimg.net import redact
+from nodeimg.support.errors import NodeimgError
+from nodeimg.support.lock import LOCK_NAME, Lock
+from nodeimg.support.net import redact
 
 
 class Pins:

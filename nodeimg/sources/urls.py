@@ -8,14 +8,14 @@ from collections.abc import Mapping
 from functools import cache
 from urllib.parse import urlsplit
 
-from nodeimg.cache import digest_of
 from nodeimg.config.model import UrlSource
-from nodeimg.context import Context
-from nodeimg.errors import Location, NodeimgError
-from nodeimg.kube import limits
-from nodeimg.net import redact
 from nodeimg.sources.model import WEB_PAGE, Fetched, Manifest, Origin
 from nodeimg.sources.pins import Pins
+from nodeimg.support import limits
+from nodeimg.support.cache import digest_of
+from nodeimg.support.context import Context
+from nodeimg.support.errors import Location, NodeimgError
+from nodeimg.support.net import redact
 
 _ENVIRONMENT = re.compile(r"\$\$(?=\{)|\$\{(?:env\.)?(\w+)\}|(?<!\S)\$([A-Za-z_]\w*)", re.ASCII)
 

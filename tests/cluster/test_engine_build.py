@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 
 from nodeimg.cli.main import cli
+from nodeimg.deliver.archive import stream
 from nodeimg.image import dockerfile
-from nodeimg.image.archive import stream
-from nodeimg.image.engine import Engine
+from nodeimg.oci.engine import Engine
 from tests.lab.host import CACHE
 from tests.support.cli import run
 from tests.support.images import image_of, seeded_image, seeded_index
@@ -339,7 +339,9 @@ def test_it_builds_when_installed_outside_the_checkout(tmp_path, source, tag):
         images={"extra": [os.environ["LAB_APP_IMAGE"]]}
     )
     installed = partial(run, cwd=work, env={"PYTHONPATH": str(site)})
-    where = installed(sys.executable, "-c", "from nodeimg.resources import *; print(CATALOG)")
+    where = installed(
+        sys.executable, "-c", "from nodeimg.support.resources import *; print(CATALOG)"
+    )
     assert Path(where.stdout).is_relative_to(site)
     assert "cert-manager" in installed(site / "bin/nodeimg", "catalog").stdout
     name = tag()

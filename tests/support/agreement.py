@@ -16,14 +16,14 @@ from pathlib import Path
 import orjson
 
 from nodeimg.config.model import AddonSpec
-from nodeimg.errors import Location
-from nodeimg.kube.across import settle
-from nodeimg.kube.api import built_in
-from nodeimg.kube.check import check_object
 from nodeimg.kube.fields import dig, spell, walk
-from nodeimg.kube.manifests import read_manifest
 from nodeimg.plan.stages import is_crd
 from nodeimg.sources.model import Manifest
+from nodeimg.sources.objects import read_manifest
+from nodeimg.support.errors import Location
+from nodeimg.validate.between_addons import settle
+from nodeimg.validate.built_in import built_in
+from nodeimg.validate.objects import check_object
 from tests.support.apiserver import api_server
 from tests.support.corpus import corpus_addons
 

@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
-from nodeimg.cache import Cache
+from nodeimg.bundle.prepare import prepare
 from nodeimg.config.load import load_config
-from nodeimg.context import Context
-from nodeimg.lock import Lock
-from nodeimg.net import Http
-from nodeimg.pipeline import prepare
-from nodeimg.progress import Progress
+from nodeimg.support.cache import Cache
+from nodeimg.support.context import Context
+from nodeimg.support.lock import Lock
+from nodeimg.support.net import Http
+from nodeimg.support.progress import Progress
 
 FACTS = {
     "loadBalancerRange": "172.18.255.200-172.18.255.215",

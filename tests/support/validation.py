@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import yaml
 
-from nodeimg.bundle import Bundle
+from nodeimg.bundle.model import Bundle
+from nodeimg.bundle.prepare import prepare
 from nodeimg.cli.options import make_context
 from nodeimg.config.load import load_config
-from nodeimg.pipeline import prepare
-from nodeimg.progress import Progress
+from nodeimg.support.progress import Progress
 from tests.support.cli import nodeimg
 
 

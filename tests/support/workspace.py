@@ -9,9 +9,9 @@ import yaml
 
 from nodeimg.cli.options import make_context
 from nodeimg.config.load import load_config
-from nodeimg.errors import NodeimgError
-from nodeimg.progress import Progress
 from nodeimg.sources.fetch import fetch_addon
+from nodeimg.support.errors import NodeimgError
+from nodeimg.support.progress import Progress
 
 
 class Warnings(Progress):

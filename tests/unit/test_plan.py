@@ -6,10 +6,11 @@ import pytest
 import yaml
 
 from nodeimg.config.model import PHASES, AddonSpec, ImageOptions
-from nodeimg.errors import Location
-from nodeimg.kube.model import Addon, KubeObject, Resource
+from nodeimg.kube.model import KubeObject, Resource
 from nodeimg.plan.build import check_plan, make_plan
+from nodeimg.plan.model import Addon
 from nodeimg.plan.requests import encode
+from nodeimg.support.errors import Location
 
 AT = Location("addons.yaml", 1)
 ADMISSION = "admissionregistration.k8s.io/v1"

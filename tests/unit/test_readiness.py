@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from nodeimg.resources import NODE_FILES
+from nodeimg.support.resources import NODE_FILES
 from tests.support.cli import run
 
 pytestmark = pytest.mark.skipif(not shutil.which("jq"), reason="needs jq")

@@ -6,7 +6,7 @@ from datetime import datetime
 
 import pytest
 
-from nodeimg.errors import ExitCode
+from nodeimg.support.errors import ExitCode
 from tests.support import stacks
 from tests.support.cli import nodeimg
 from tests.support.kind import cluster as boot

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from nodeimg.errors import ExitCode
+from nodeimg.support.errors import ExitCode
 from tests.support import stacks
 from tests.support.cli import nodeimg, run
 from tests.support.kind import eventually

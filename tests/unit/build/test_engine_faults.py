@@ -8,9 +8,9 @@ from http.server import BaseHTTPRequestHandler
 
 import pytest
 
-from nodeimg.errors import Unavailable
-from nodeimg.image.engine import Engine
+from nodeimg.oci.engine import Engine
 from nodeimg.oci.model import Platform
+from nodeimg.support.errors import Unavailable
 
 
 class Answers(BaseHTTPRequestHandler):

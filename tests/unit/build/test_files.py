@@ -4,11 +4,11 @@ import tarfile
 
 import pytest
 
-from nodeimg.cache import Cache
 from nodeimg.config.model import FileSpec
-from nodeimg.errors import Location, NodeimgError
 from nodeimg.image.basefs import BasePath
 from nodeimg.image.files import files_layer
+from nodeimg.support.cache import Cache
+from nodeimg.support.errors import Location, NodeimgError
 
 FOLDER = BasePath("folder")
 

@@ -6,8 +6,8 @@ import yaml
 
 from nodeimg.config import catalog
 from nodeimg.config.load import load_config
-from nodeimg.errors import NodeimgError
-from nodeimg.progress import Progress
+from nodeimg.support.errors import NodeimgError
+from nodeimg.support.progress import Progress
 from tests.support.cli import nodeimg
 
 DOCS = Path(__file__).parents[3] / "docs" / "catalog.md"

@@ -8,7 +8,7 @@ import click
 import pytest
 
 from nodeimg.cli.main import COMMANDS
-from nodeimg.errors import ExitCode
+from nodeimg.support.errors import ExitCode
 
 MANUAL = (Path(__file__).parents[3] / "docs" / "commands.md").read_text()
 SECTIONS = dict(re.findall(r"(?ms)^## ([^\n]*)\n(.*?)(?=^## |\Z)", MANUAL))

@@ -5,7 +5,7 @@ import click
 import pytest
 
 from nodeimg.cli.output import format_problem, human_size, printable, problem_json
-from nodeimg.errors import Location, Problem
+from nodeimg.support.errors import Location, Problem
 
 
 @pytest.fixture

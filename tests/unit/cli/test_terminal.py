@@ -10,7 +10,7 @@ from contextlib import suppress
 import pytest
 
 from nodeimg.cli.main import COMMANDS
-from nodeimg.errors import ExitCode
+from nodeimg.support.errors import ExitCode
 from tests.support.cli import nodeimg, run
 
 WORK = """
@@ -29,7 +29,7 @@ with show_progress() as progress:
 STUCK = """
 import sys, threading, click
 from nodeimg.cli import main
-from nodeimg.errors import NodeimgError
+from nodeimg.support.errors import NodeimgError
 
 @click.command()
 def stuck():

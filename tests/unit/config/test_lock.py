@@ -2,8 +2,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from nodeimg.errors import NodeimgError
-from nodeimg.lock import Change, Lock
+from nodeimg.support.errors import NodeimgError
+from nodeimg.support.lock import Change, Lock
 
 OLD, NEW = (f"sha256:{digit * 64}" for digit in "12")
 BASE = ("bases", "docker.io/kindest/node:v1.30.0")

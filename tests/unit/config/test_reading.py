@@ -8,8 +8,8 @@ import yaml
 from jsonschema import Draft202012Validator
 
 from nodeimg.config.load import load_config
-from nodeimg.errors import NodeimgError
-from nodeimg.resources import ADDONS_SCHEMA
+from nodeimg.support.errors import NodeimgError
+from nodeimg.support.resources import ADDONS_SCHEMA
 from tests.support.cli import run
 
 FULL = """\

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from nodeimg.errors import InvalidInput, Location
-from nodeimg.variables import substitute
+from nodeimg.support.errors import InvalidInput, Location
+from nodeimg.support.placeholders import substitute
 
 AT = Location("a.yaml", 1)
 VARS = {"n": 3, "on": True, "s": "a: ${vars.n}", "map": {"k": [1]}}

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from nodeimg.kube.api import SCHEMAS, built_in
-from nodeimg.kube.rules import RULES, schema_named
+from nodeimg.validate.built_in import SCHEMAS, built_in
+from nodeimg.validate.rules import RULES, schema_named
 from tests.support import agreement
 from tests.support.agreement import BREAKS, OTHER_CHANGES, Judges, places
 from tests.support.apiserver import api_server

@@ -2,8 +2,8 @@ import resource
 
 import pytest
 
-from nodeimg.errors import Location, NodeimgError
-from nodeimg.kube.yamlio import load_documents
+from nodeimg.support.errors import Location, NodeimgError
+from nodeimg.support.yaml.documents import load_documents
 from tests.support.cli import nodeimg
 from tests.support.validation import write
 
@@ -70,6 +70,6 @@ def test_aliases_cannot_nest_past_the_limit():
 
 
 def test_objects_are_counted_over_all_addons(project, monkeypatch):
-    monkeypatch.setattr("nodeimg.kube.limits.MAX_OBJECTS", 3)
+    monkeypatch.setattr("nodeimg.support.limits.MAX_OBJECTS", 3)
     two = b"---\n".join([HEAD, HEAD])
     assert "number of objects above 3" in project({"one.yaml": two, "two.yaml": two}).error

@@ -54,7 +54,7 @@ def test_an_unchanged_run_recalls_its_result_and_any_change_is_seen(check, monke
 
     first = check(manifest("a"), vars={"unused": 1})
     with monkeypatch.context() as patch:
-        patch.delattr("nodeimg.pipeline.assemble.assemble")
+        patch.delattr("nodeimg.bundle.assemble.assemble")
         assert check(manifest("a"), vars={"unused": 1}) == first
     assert check(manifest("a"), vars={"unused": 2}) == first
     assert check(manifest("b")).bundle.files != first.bundle.files

@@ -4,9 +4,9 @@ import random
 import pytest
 import yaml
 
-from nodeimg.errors import Location, NodeimgError
 from nodeimg.kube.fields import walk
-from nodeimg.kube.yamlio import load_documents
+from nodeimg.support.errors import Location, NodeimgError
+from nodeimg.support.yaml.documents import load_documents
 from tests.support.cli import run
 
 AT = Location("a.yaml")

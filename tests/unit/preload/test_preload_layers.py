@@ -5,13 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from nodeimg.cache import Cache
-from nodeimg.errors import NodeimgError
 from nodeimg.image.preload import IMAGES, preload_layers
 from nodeimg.oci.documents import read_image
 from nodeimg.oci.model import Platform
-from nodeimg.oci.reference import Reference
-from nodeimg.progress import Progress
+from nodeimg.support.cache import Cache
+from nodeimg.support.errors import NodeimgError
+from nodeimg.support.progress import Progress
+from nodeimg.support.reference import Reference
 from tests.support.images import image_of, index_of, seeded_image, seeded_index, sha256, tar_of
 
 

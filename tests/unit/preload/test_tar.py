@@ -1,8 +1,8 @@
 import io
 import tarfile
 
-from nodeimg.cache import Cache
 from nodeimg.oci.tar import File, Folder, Inode, Symlink, header, make_layer
+from nodeimg.support.cache import Cache
 from tests.support.images import sha256
 from tests.support.layers import XATTR
 

@@ -1,10 +1,10 @@
 import pytest
 
-from nodeimg.cache import Cache
-from nodeimg.context import Context
-from nodeimg.lock import Lock
-from nodeimg.net import Http, retry
-from nodeimg.progress import Progress
+from nodeimg.support.cache import Cache
+from nodeimg.support.context import Context
+from nodeimg.support.lock import Lock
+from nodeimg.support.net import Http, retry
+from nodeimg.support.progress import Progress
 from tests.support.proxy import proxy
 from tests.support.publishing import Project, seed
 from tests.support.registry import running_registry

@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from nodeimg.cache import Cache, atomic_write
-from nodeimg.errors import NodeimgError
 from nodeimg.oci.compress import gzip_layer
+from nodeimg.support.cache import Cache, atomic_write
+from nodeimg.support.errors import NodeimgError
 from tests.support.cli import nodeimg
 from tests.support.images import sha256
 

@@ -5,8 +5,8 @@ import pytest
 from jsonschema import Draft7Validator
 from referencing import Registry, Resource
 
-from nodeimg.errors import NodeimgError
 from nodeimg.image.record import RECORD_LABEL, read_record
+from nodeimg.support.errors import NodeimgError
 from tests.support.proxy import answer, proxy
 from tests.support.publishing import Project, new_name
 

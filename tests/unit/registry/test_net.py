@@ -4,9 +4,9 @@ from email.utils import formatdate
 
 import pytest
 
-from nodeimg.errors import NodeimgError
-from nodeimg.net import Http, redact
-from nodeimg.net.retry import retry_after
+from nodeimg.support.errors import NodeimgError
+from nodeimg.support.net import Http, redact
+from nodeimg.support.net.retry import retry_after
 from tests.support.proxy import answer, cut_download, proxy, redirect
 
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import pytest
 
-from nodeimg.errors import NodeimgError
-from nodeimg.net import Http
 from nodeimg.oci.compress import open_layer
 from nodeimg.oci.model import Platform
-from nodeimg.oci.reference import Reference
 from nodeimg.oci.registry import Registries
+from nodeimg.support.errors import NodeimgError
+from nodeimg.support.net import Http
+from nodeimg.support.reference import Reference
 from tests.support.images import index_of, seeded_image, seeded_index, sha256
 from tests.support.proxy import Proxy, answer, cut_download, proxy, redirect
 from tests.support.registry import docker_config

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from nodeimg.cache import digest_of
+from nodeimg.support.cache import digest_of
 from tests.support.cli import run
 from tests.support.published import TEMPLATE, package_chart, publish_charts, write_chart
 from tests.support.registry import running_registry

@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
-from nodeimg.cache import digest_of
-from nodeimg.sources.remote import parse_remote
+from nodeimg.config.git_urls import parse_remote
+from nodeimg.support.cache import digest_of
 from tests.support.cli import run
 from tests.support.published import commit
 from tests.support.workspace import config_map, names

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from nodeimg.cache import digest_of
+from nodeimg.support.cache import digest_of
 from tests.support.workspace import config_map, names
 
 ONE, TWO = config_map("one"), config_map("two")

@@ -1,0 +1,1 @@
+"""Config to a checked Bundle: runs sources, validate and plan, with one memo."""

@@ -1,0 +1,41 @@
+"""What the checked addons put into an image."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from nodeimg.sources.model import Origin
+from nodeimg.support.errors import Location, Problem
+
+
+@dataclass(frozen=True)
+class AddonRecord:
+    name: str
+    phase: str
+    objects: int
+    origins: tuple[Origin, ...]
+
+
+@dataclass(frozen=True)
+class ImageUse:
+    """An image as the user's input spells it, the first place that does, and all addons that do."""
+
+    image: str
+    at: Location | None
+    addons: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """`files` lie under /user/addons, and are empty if `problems` holds an error.
+
+    `images` are the ones to preload: those of the manifests less `images.skip`, then
+    `images.extra` and `images.local`.
+    """
+
+    addons: tuple[AddonRecord, ...]
+    images: tuple[ImageUse, ...]
+    image_candidates: tuple[str, ...]
+    problems: tuple[Problem, ...]
+    files: Mapping[str, bytes] = field(repr=False)

@@ -1,0 +1,1 @@
+"""Layers to an engine, a registry, an archive or a folder."""

@@ -1,0 +1,130 @@
+"""From blueprints to compressed blobs, for a registry or an archive."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from nodeimg import __version__
+from nodeimg.image.model import BlobSource, Blueprint
+from nodeimg.oci.compress import gzip_layer
+from nodeimg.oci.documents import OCI_LAYER
+from nodeimg.oci.model import Descriptor, Image, Layer
+from nodeimg.support.cache import BlobWriter
+from nodeimg.support.context import Context
+from nodeimg.support.errors import Unavailable
+from nodeimg.support.reference import Reference
+
+_GZIP, _ZSTD = f"{OCI_LAYER}+gzip", f"{OCI_LAYER}+zstd"
+_LAYERS_AT_ONCE = 6
+_MAX_COMPRESSORS = 16
+
+
+@dataclass(frozen=True)
+class PackedLayer:
+    """A compressed layer. `file` may have to fetch it; `home` may hold it already."""
+
+    name: str
+    descriptor: Descriptor
+    diff_id: str
+    file: Callable[[], Path]
+    home: Reference | None = None
+
+
+def pack(
+    blueprints: Sequence[Blueprint],
+    blob: BlobSource,
+    ctx: Context,
+    deliver: Callable[[PackedLayer], object],
+) -> list[list[PackedLayer]]:
+    """Each blueprint's layers, the base's first. Delivers each in a thread, once it is made."""
+    cores = min(os.cpu_count() or 1, _MAX_COMPRESSORS)
+    with _pool(_LAYERS_AT_ONCE) as senders, _pool(cores) as compressors:
+        packer = _Packer(blob, ctx, compressors)
+
+        def start(make: Callable[..., PackedLayer], *arguments: object) -> Future[PackedLayer]:
+            def send() -> PackedLayer:
+                deliver(packed := make(*arguments))
+                return packed
+
+            return senders.submit(send)
+
+        bases = [
+            [start(packer.base_layer, b.base, at) for at in range(len(b.base.layers))]
+            for b in blueprints
+        ]
+        unmade = {layer for blueprint in blueprints for layer in blueprint.layers}
+        added: dict[Future[Layer], Future[PackedLayer]] = {}
+        pending: set[Future[Any]] = unmade.union(*bases)
+        # One loop over making and sending, so that a failure of either ends the build at once.
+        while pending:
+            done, pending = wait(pending, return_when=FIRST_COMPLETED)
+            for future in done:
+                result = future.result()
+                if future in unmade:
+                    added[future] = start(packer.new_layer, result)
+                    pending.add(added[future])
+    return [
+        [packed.result() for packed in (*base, *(added[layer] for layer in blueprint.layers))]
+        for blueprint, base in zip(blueprints, bases, strict=True)
+    ]
+
+
+@dataclass(frozen=True)
+class _Packer:
+    blob: BlobSource
+    ctx: Context
+    compressors: Executor
+
+    def base_layer(self, base: Image, at: int) -> PackedLayer:
+        """A compressed layer keeps its bytes, so that registries and engines can share it."""
+        layer, diff_id, name = base.layers[at], base.diff_ids[at], f"base layer {at + 1}"
+        if layer.digest == diff_id:
+            return self._compressed(name, diff_id, layer.size, lambda: self.blob(base, layer))
+        described = replace(layer, media_type=_ZSTD if layer.media_type.endswith("zstd") else _GZIP)
+        return PackedLayer(name, described, diff_id, lambda: self.blob(base, layer), base.reference)
+
+    def new_layer(self, layer: Layer) -> PackedLayer:
+        return self._compressed(
+            layer.name, layer.diff_id, layer.size, lambda: self._intact(layer.diff_id)
+        )
+
+    def _compressed(
+        self, name: str, diff_id: str, size: int, tar: Callable[[], Path]
+    ) -> PackedLayer:
+        def compress(writer: BlobWriter) -> None:
+            with self.ctx.progress.task(f"Compressing {name}", size) as advance:
+                for member in gzip_layer(tar(), self.compressors, advance):
+                    writer.write(member)
+
+        def file() -> Path:
+            found = cache.verify(made.digest) or cache.memo(key, compress)
+            return found.path
+
+        cache, key = self.ctx.cache, ("gzip", __version__, diff_id)
+        made = cache.memo(key, compress)
+        return PackedLayer(name, Descriptor(_GZIP, made.digest, made.size), diff_id, file)
+
+    def _intact(self, digest: str) -> Path:
+        if blob := self.ctx.cache.verify(digest):
+            return blob.path
+        raise Unavailable(
+            f"the layer {digest} was damaged in the cache, and has been removed", "Build again."
+        )
+
+
+@contextmanager
+def _pool(threads: int) -> Iterator[Executor]:
+    """A failure does not wait for the work that is under way."""
+    pool = ThreadPoolExecutor(threads)
+    try:
+        yield pool
+    except BaseException:
+        pool.shutdown(wait=False, cancel_futures=True)
+        raise
+    pool.shutdown()

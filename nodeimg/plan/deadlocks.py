@@ -1,0 +1,45 @@
+"""Objects that their phase would leave waiting forever."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from nodeimg.kube.model import BUILT_IN_NAMESPACES, KubeObject
+from nodeimg.plan.model import Addon
+from nodeimg.plan.order import phase_rank
+from nodeimg.plan.stages import is_crd, is_namespace, needs_pod_network
+from nodeimg.support.errors import Problem
+
+
+def check_deadlocks(addons: Sequence[Addon]) -> Iterator[Problem]:
+    providers: dict[tuple[str, str], Addon] = {}
+    for addon in sorted(addons, key=lambda addon: phase_rank(addon.spec)):
+        for obj in addon.objects:
+            if is_namespace(obj) and obj.name not in BUILT_IN_NAMESPACES:
+                providers.setdefault(("namespace", obj.name), addon)
+            elif is_crd(obj):
+                providers.setdefault(("CRD", obj.name), addon)
+
+    for addon in addons:
+        for obj in addon.objects:
+            if addon.spec.phase == "pre-network" and _awaits_network(obj, addon):
+                yield Problem(
+                    "its pods need the pod network, which comes after the phase pre-network",
+                    obj.at,
+                    f"Move the addon {addon.spec.name} to a later phase, or set hostNetwork.",
+                    str(obj),
+                )
+            crd = f"{obj.resource.plural}.{obj.group}" if obj.resource else ""
+            for what, name in (("namespace", obj.namespace), ("CRD", crd)):
+                provider = providers.get((what, name))
+                if provider and phase_rank(provider.spec) > phase_rank(addon.spec):
+                    yield Problem(
+                        f"its {what} {name} comes with {provider.spec.name}, in a later phase",
+                        obj.at,
+                        f"Move the {what} to an addon in the phase {addon.spec.phase} or earlier.",
+                        str(obj),
+                    )
+
+
+def _awaits_network(obj: KubeObject, addon: Addon) -> bool:
+    return (addon.spec.wait or bool(obj.hooks)) and needs_pod_network(obj)

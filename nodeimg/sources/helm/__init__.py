@@ -1,0 +1,1 @@
+"""Charts: finding them, and rendering them with the real helm."""

@@ -1,0 +1,1 @@
+"""Kustomizations: gathering what they read, and building them with the real tool."""

@@ -1,0 +1,125 @@
+"""Building a kustomization with the real tool, once for each set of inputs."""
+
+from __future__ import annotations
+
+import json
+import os
+import posixpath
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from nodeimg.config.git_urls import Remote, parse_remote
+from nodeimg.config.model import KustomizeSource, UrlSource
+from nodeimg.sources.kustomize.git import fetch_overlay
+from nodeimg.sources.kustomize.overlay import Link, Overlay, gather
+from nodeimg.sources.lost_placeholders import refuse_generated_secrets
+from nodeimg.sources.model import Fetched, Manifest, Origin
+from nodeimg.sources.pins import Pins
+from nodeimg.sources.urls import fetch_url
+from nodeimg.support import disk
+from nodeimg.support.cache import digest_of
+from nodeimg.support.context import Context
+from nodeimg.support.errors import Location, NodeimgError
+from nodeimg.support.tools import ToolFailed, find_tool, run_tool
+
+
+def fetch_kustomization(source: KustomizeSource, pins: Pins, ctx: Context) -> Fetched:
+    tree = _Tree(source.at, pins, ctx)
+    path = source.folder / source.target
+    remote = None if os.path.exists(path) else parse_remote(source.target)
+    if remote:
+        tree.add_repository(remote, "", ())
+        name, root, top = remote.location, remote.folder, f"{remote.shown}/"
+        origins = tree.origins
+    else:
+        folder = _local_folder(path, source.at)
+        tree.add(gather(folder, Path("/")), "", ())
+        common, root = tree.cut_to_common_folder(folder)
+        name, top = disk.shown(folder), disk.shown(common)
+        location = disk.recorded(source.target, source.folder)
+        origins = [Origin("kustomize", location, None, tree.digest()), *tree.origins]
+
+    def build() -> bytes:
+        with ctx.progress.task(f"Building kustomization {name}"):
+            output = _build(tree.files, root, top, ctx)
+        if any(b"secretGenerator" in data for data in tree.files.values()):
+            refuse_generated_secrets(output, source.at)
+        return output
+
+    blob = ctx.cache.memo(("kustomize", tree.digest(), root), lambda out: out.write(build()))
+    manifest = Manifest(blob.path.read_bytes(), Location(f"{name} (built)"))
+    return Fetched((manifest,), tuple(dict.fromkeys(origins)))
+
+
+def _local_folder(path: Path, at: Location) -> Path:
+    if ":/" in str(path):
+        message = "this is not the URL of a git repository"
+        raise NodeimgError(message, "Write it as https://host/owner/repo.git//folder?ref=TAG")
+    if not os.path.exists(path):
+        raise disk.missing(path, at)
+    return path if path.is_dir() else path.parent
+
+
+@dataclass
+class _Tree:
+    """The files that kustomize will see, with what was remote put in its place."""
+
+    at: Location
+    pins: Pins
+    ctx: Context
+    files: dict[str, bytes] = field(default_factory=dict)
+    origins: list[Origin] = field(default_factory=list)
+
+    def add(self, overlay: Overlay, prefix: str, within: tuple[Origin, ...]) -> None:
+        self.files |= {posixpath.join(prefix, name): data for name, data in overlay.files.items()}
+        for link in overlay.links:
+            path = posixpath.join(prefix, link.path)
+            if link.is_git and (remote := parse_remote(link.url)):
+                self.add_repository(remote, path, within)
+            else:
+                self._add_download(link, path)
+
+    def add_repository(self, remote: Remote, prefix: str, within: tuple[Origin, ...]) -> None:
+        overlay, origin = fetch_overlay(remote, self.pins, self.ctx)
+        if origin in within:
+            raise NodeimgError(f"{remote.location} has itself among its bases")
+        self.origins.append(origin)
+        self.add(overlay, prefix, (*within, origin))
+
+    def cut_to_common_folder(self, root: Path) -> tuple[Path, str]:
+        """So that the digest does not depend on where the user's checkout lies."""
+        common = Path("/", posixpath.commonpath([posixpath.dirname(name) for name in self.files]))
+        self.files = {os.path.relpath(f"/{n}", common): data for n, data in self.files.items()}
+        return common, os.path.relpath(root.resolve(), common)
+
+    def digest(self) -> str:
+        listing = sorted((name, digest_of(data)) for name, data in self.files.items())
+        return digest_of(json.dumps(listing).encode())
+
+    def _add_download(self, link: Link, path: str) -> None:
+        fetched = fetch_url(UrlSource(link.url, self.at), self.pins, self.ctx)
+        self.files[path] = fetched.manifests[0].data
+        self.origins += fetched.origins
+
+
+def _build(files: dict[str, bytes], root: str, top: str, ctx: Context) -> bytes:
+    program = find_tool("kustomize", "kubectl")
+    verb = "kustomize" if Path(program).name == "kubectl" else "build"
+    with ctx.cache.scratch() as scratch:
+        for name, data in files.items():
+            (scratch / name).parent.mkdir(parents=True, exist_ok=True)
+            (scratch / name).write_bytes(data)
+        try:
+            return run_tool([program, verb, "."], scratch / root)
+        except ToolFailed as error:
+            said = error.said.replace(str(scratch.resolve()), top)
+            raise NodeimgError(f"kustomize failed: {_cause(said)}") from None
+
+
+def _cause(said: str) -> str:
+    """Kustomize tries each folder as a file first, and reports that at every level."""
+    noise = (
+        r"accumulating resources: accumulation err='.*?(must resolve to a file|is a directory)': "
+    )
+    return re.sub(noise, "", said)

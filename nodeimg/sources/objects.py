@@ -1,0 +1,159 @@
+"""From the text of a manifest to the objects in it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import Any
+
+import orjson
+
+from nodeimg.kube.fields import FieldPath, dig, spell, walk
+from nodeimg.kube.manifest_object import ManifestObject, identity_faults
+from nodeimg.kube.model import Json, group_of
+from nodeimg.sources.model import WEB_PAGE, Manifest
+from nodeimg.support import limits
+from nodeimg.support.errors import InvalidInput, Location, NodeimgError, Problem
+from nodeimg.support.placeholders import substitute
+from nodeimg.support.yaml.documents import Document, load_documents, nests_too_deep
+
+Parse = Callable[[bytes, Location], list[Document]]
+
+_INSTALL_HOOKS = ("pre-install", "post-install")
+_TOOL_FILES = {
+    "kustomize.config.k8s.io": ("a kustomization", "Name its folder under `kustomize:`."),
+    "kind.x-k8s.io": ("a kind config", "Pass it to `kind create cluster --config`."),
+}
+
+
+@dataclass
+class Contents:
+    objects: list[ManifestObject] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+
+
+def read_manifest(
+    manifest: Manifest, vars: Mapping[str, Any], parse: Parse = load_documents
+) -> Contents:
+    if WEB_PAGE.match(manifest.data):
+        remedy = "Use the address of the raw file. A server may also send a page to log in on."
+        return Contents([], [Problem("is a web page, not YAML", manifest.at, remedy)])
+    try:
+        documents = parse(manifest.data, manifest.at)
+    except NodeimgError as error:
+        return Contents([], [_unreadable(problem, manifest) for problem in error.problems])
+    if manifest.swept and documents and not any(_looks_meant(d.value) for d in documents):
+        remedy = "If it is a chart's values, list it under `valuesFiles`."
+        message = "is skipped: it holds no Kubernetes object"
+        return Contents([], [Problem(message, manifest.at, remedy, severity="warning")])
+    if not documents and not manifest.from_chart and not manifest.swept:
+        return Contents([], [Problem("is empty", manifest.at, severity="warning")])
+    flattened = ((d, root, body) for d in documents for root, body in _flatten(d.value, ()))
+    found = list(islice(flattened, limits.MAX_OBJECTS + 1))
+    if len(found) > limits.MAX_OBJECTS:
+        raise limits.too_many(manifest.at)
+    contents = Contents()
+    for document, root, body in found:
+        try:
+            contents.objects += _object(body, document, root, manifest, vars)
+        except NodeimgError as error:
+            contents.problems += error.problems
+    return contents
+
+
+def _unreadable(problem: Problem, manifest: Manifest) -> Problem:
+    if manifest.swept and not re.search(rb"\bapiVersion\b", manifest.data):
+        hint = "A folder or glob took this file in: if it is no manifest, move it out."
+        return replace(problem, remedy=f"{problem.remedy} {hint}")
+    return problem
+
+
+def _looks_meant(value: Any) -> bool:
+    """Whether this is an attempt at an object, however faulty."""
+    if isinstance(value, list):
+        return any(isinstance(item, dict) and "apiVersion" in item for item in value)
+    if not isinstance(value, dict) or group_of(value.get("apiVersion")) == "kind.x-k8s.io":
+        return False
+    keys = {key.lower() for key in value}
+    return "apiversion" in keys or {"kind", "metadata"} <= keys or {"metadata", "spec"} <= keys
+
+
+def _flatten(value: Any, root: FieldPath) -> Iterator[tuple[FieldPath, Any]]:
+    kind = dig(value, "kind")
+    is_list = isinstance(kind, str) and kind.endswith("List") and "items" in value
+    if not is_list or not isinstance(value["items"], list | None):
+        yield root, value
+        return
+    inherited = {"apiVersion": value.get("apiVersion"), "kind": kind.removesuffix("List")}
+    for index, item in enumerate(value["items"] or ()):
+        if isinstance(item, dict) and not inherited.keys() & item.keys():
+            item = {**inherited, **item}
+        yield from _flatten(item, (*root, "items", index))
+
+
+def _object(
+    body: Any, document: Document, root: FieldPath, manifest: Manifest, vars: Mapping[str, Any]
+) -> Iterator[ManifestObject]:
+    at = document.at(root)
+    _refuse_other_files(body, at)
+    hooks: tuple[str, ...] = ()
+    if not manifest.from_chart:
+        body = _filled(body, vars, document, root)
+    elif events := dig(body, "metadata", "annotations", "helm.sh/hook"):
+        named = {event.strip().lower() for event in str(events).split(",")}
+        if not (hooks := tuple(event for event in _INSTALL_HOOKS if event in named)):
+            return
+    if faults := list(identity_faults(body)):
+        kind = body.get("kind") if isinstance(body.get("kind"), str) else None
+        raise InvalidInput(
+            Problem(f.message, document.at((*root, *f.path)), f.remedy, kind, spell(f.path))
+            for f in faults
+        )
+    yield ManifestObject(
+        body, at, hooks=hooks, document=document, root=root, public=manifest.public
+    )
+
+
+def _refuse_other_files(body: Any, at: Location) -> None:
+    if isinstance(body, list):
+        what, remedy = "a list", "Put `---` between objects, or wrap them in a `kind: List`."
+    elif not isinstance(body, dict):
+        what, remedy = "plain text", "A manifest is YAML or JSON. Start a comment with #."
+    elif tool_file := _TOOL_FILES.get(group_of(body.get("apiVersion"))):
+        what, remedy = tool_file
+    elif "kind" not in body and {"apiVersion", "name", "version"} <= body.keys():
+        what, remedy = "a chart's Chart.yaml", "Name its folder under `helm: {chart: ...}`."
+    elif not {"apiversion", "kind", "metadata"} & {key.lower() for key in body}:
+        what = "a mapping with no apiVersion and no kind"
+        remedy = "Look for a stray `---` above it. A chart's values go under `valuesFiles`."
+    else:
+        return
+    raise NodeimgError(f"is {what}, not a Kubernetes object", remedy, at=at)
+
+
+def _filled(body: Json, vars: Mapping[str, Any], document: Document, root: FieldPath) -> Json:
+    text = orjson.dumps(body)
+    if b"${vars." not in text and b"${cluster." not in text:
+        return body
+    try:
+        filled: Json = substitute(body, vars, document.at(root))
+    except InvalidInput as error:
+        raise InvalidInput(list(_unfilled(body, vars, document, root)) or error.problems) from None
+    if nests_too_deep(filled):
+        raise limits.too_deep(document.at(root))
+    return filled
+
+
+def _unfilled(
+    body: Json, vars: Mapping[str, Any], document: Document, root: FieldPath
+) -> Iterator[Problem]:
+    """Fills string by string, to give each problem its own line."""
+    for path, value in walk(body, root):
+        for text in (*path[-1:], value):
+            if isinstance(text, str) and "${" in text:
+                try:
+                    substitute(text, vars, document.at(path))
+                except InvalidInput as error:
+                    yield from error.problems

@@ -1,0 +1,104 @@
+"""The user's own files: reading within the limit, walking folders, and naming them in messages."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+from nodeimg.support import limits
+from nodeimg.support.errors import Location, NodeimgError
+from nodeimg.support.lock import LOCK_NAME
+from nodeimg.support.spelling import closest
+
+MANIFEST_ENDINGS = (".yaml", ".yml", ".json")
+
+
+def is_glob(text: str) -> bool:
+    return bool(re.search(r"[*?]|\[.+\]", text))
+
+
+def shown(path: Path) -> str:
+    """The path as messages give it: from the working folder if it lies below that."""
+    whole = Path(os.path.abspath(path))
+    inside = whole.is_relative_to(Path.cwd())
+    text = str(whole.relative_to(Path.cwd())) if inside else os.path.normpath(path)
+    return os.fsencode(text).decode(errors="replace")
+
+
+def read_limited(file: IO[bytes], at: Location) -> bytes:
+    chunks, size = [], 0
+    while chunk := file.read(1 << 20):
+        chunks.append(chunk)
+        if (size := size + len(chunk)) > limits.MAX_SOURCE_BYTES:
+            raise limits.too_large(at)
+    return b"".join(chunks)
+
+
+def read_file(path: Path, named_at: Location | None) -> bytes:
+    try:
+        with path.open("rb") as file:
+            if os.fstat(file.fileno()).st_size > limits.MAX_SOURCE_BYTES:
+                raise limits.too_large(Location(shown(path)))
+            return read_limited(file, Location(shown(path)))
+    except (FileNotFoundError, ValueError):
+        raise missing(path, named_at) from None
+    except OSError as error:
+        raise unreadable(error, named_at) from None
+
+
+def unreadable(error: OSError, named_at: Location | None = None) -> NodeimgError:
+    what = shown(Path(error.filename)) if error.filename else "a file"
+    return NodeimgError(f"cannot read {what}: {error.strerror}", at=named_at)
+
+
+def missing(path: Path, named_at: Location | None) -> NodeimgError:
+    if os.path.exists(path):
+        return NodeimgError(f"{shown(path)} is not a regular file", at=named_at)
+    if os.path.islink(path):
+        return NodeimgError(f"{shown(path)} is a link to nothing", at=named_at)
+    siblings = os.listdir(path.parent) if os.path.isdir(path.parent) else []
+    if "\\" in str(path):
+        remedy = "Separate folders with /, not \\."
+    elif close := closest(path.name, siblings, likeness=0.8):
+        remedy = f"Did you mean {shown(path.with_name(close))}?"
+    elif "~" in path.parts or "$" in str(path):
+        remedy = "A path can hold ${vars.NAME}, but neither ~ nor an environment variable."
+    else:
+        remedy = "A path is relative to the file that names it."
+    return NodeimgError(f"{shown(path)} does not exist", remedy, at=named_at)
+
+
+def walk(folder: Path, *, hidden: bool = True) -> Iterator[Path]:
+    """All but folders, in order of name. Skips .git, and links that lead back up."""
+    pending: list[tuple[Path, tuple[Path, ...]]] = [(folder, ())]
+    while pending:
+        path, above = pending.pop()
+        if not path.is_dir():
+            yield path
+            continue
+        real = path.resolve()
+        if not any(entered.is_relative_to(real) for entered in above):
+            names = [n for n in os.listdir(path) if n != ".git" and (hidden or n[0] != ".")]
+            pending += ((path / name, (*above, real)) for name in sorted(names, reverse=True))
+
+
+def tree_digest(path: Path) -> str:
+    """Changes with the name or content of any file at or below `path`, but for our lock."""
+    digest = hashlib.sha256()
+    for found in (file for file in walk(path) if file.is_file() and file.name != LOCK_NAME):
+        with found.open("rb") as file:
+            content = hashlib.file_digest(file, "sha256").digest()
+        digest.update(bytes(found.relative_to(path)) + b"\0" + content)
+    return f"sha256:{digest.hexdigest()}"
+
+
+def recorded(written: str, folder: Path) -> str:
+    """A path as the image's record gives it, which tells nothing of this machine."""
+    path = Path(os.path.normpath(written))
+    if path.is_relative_to(base := os.path.abspath(folder)):
+        return str(path.relative_to(base))
+    return path.name if path.is_absolute() else str(path)

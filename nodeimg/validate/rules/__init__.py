@@ -1,0 +1,32 @@
+"""What the API server demands of built-in kinds beyond their types.
+
+The `required` lists of Kubernetes' OpenAPI definitions are no guide: the server takes objects that
+lack some of those fields, and refuses objects that lack others. So each rule is written here, and
+tested against a real server.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from nodeimg.kube.fields import dig
+from nodeimg.kube.model import Json
+from nodeimg.validate.rules import cluster, crds, pods, workloads
+from nodeimg.validate.rules.common import Table
+
+RULES: Table = {**pods.RULES, **workloads.RULES, **cluster.RULES, **crds.RULES}
+
+
+def add_rules(definitions: Mapping[str, Json]) -> None:
+    for name, rules in RULES.items():
+        if schema := schema_named(name, definitions):
+            schema["x-checks"] = rules
+
+
+def schema_named(name: str, definitions: Mapping[str, Json]) -> Json | None:
+    """A definition, or after a space one of its fields; for a list, its items."""
+    definition, _, field = name.partition(" ")
+    schema: Json | None = definitions.get(definition)
+    if field:
+        schema = dig(schema, "properties", field)
+    return dig(schema, "items") or schema
