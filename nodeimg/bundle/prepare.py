@@ -20,7 +20,8 @@ def prepare(config: Config, ctx: Context) -> Bundle:
     """Faults in the input are in `problems`. Raises only if a server or a tool fails."""
     with _without_cycle_collector():
         inputs = fetch_all(config, ctx)
-        key = memo.key("bundle", config.base.kubernetes, config.images, [i.key for i in inputs])
+        settings = config.base.kubernetes, config.images, config.inputs, config.boot
+        key = memo.key("bundle", settings, [i.key for i in inputs])
         bundle = memo.recall_bundle(ctx.cache, key)
         if bundle is None:
             from nodeimg.bundle.assemble import assemble

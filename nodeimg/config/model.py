@@ -74,6 +74,17 @@ class WaitSpec:
     namespace: str | None = None
     condition: str | None = None
     jsonpath: str | None = None
+    at: Location | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class IgnoreSpec:
+    """Objects that need not get ready: `resource` is `kind` or `kind/name`, as kubectl takes it."""
+
+    resource: str
+    at: Location
+    selector: str | None = None
+    namespace: str | None = None
 
 
 @dataclass(frozen=True)
@@ -92,17 +103,28 @@ class AddonSpec:
     patches: tuple[Patch, ...] = ()
     wait: bool = True
     extra_waits: tuple[WaitSpec, ...] = ()
+    ignored: tuple[IgnoreSpec, ...] = ()
+    start: Literal["boot", "manual"] = "boot"
     timeout_seconds: int = 300
     bake_secrets: bool | tuple[str, ...] = False
 
 
 @dataclass(frozen=True)
 class ImageOptions:
-    """`images: false` is `skip=("*",)`."""
+    """`images: false` is `skip=("*",)`.
+
+    `local` holds names and patterns, and `archives` the files that addons.yaml lists with them.
+    `replace` maps an image's name to what takes its place. Images that match `volumes` keep their
+    layers, to serve as image volumes, and those that match `copy` are copied rather than linked.
+    """
 
     extra: tuple[str, ...] = ()
     local: tuple[str, ...] = ()
     skip: tuple[str, ...] = ()
+    archives: tuple[Path, ...] = ()
+    replace: tuple[tuple[str, str], ...] = ()
+    volumes: tuple[str, ...] = ()
+    copy: tuple[str, ...] = ()
 
     def skips(self, image: str) -> bool:
         return Reference.parse(image).matches(self.skip)
@@ -130,7 +152,11 @@ class Base:
 
 @dataclass(frozen=True)
 class Config:
+    """`inputs` has each input's default, or None for one that is required."""
+
     base: Base
     addons: tuple[AddonSpec, ...] = ()
     images: ImageOptions = ImageOptions()
     files: tuple[FileSpec, ...] = ()
+    inputs: Mapping[str, str | None] = field(default_factory=dict)
+    boot: Literal["quick", "stock"] = "quick"
