@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from nodeimg.bundle.model import ImageUse
 from nodeimg.config.model import ImageOptions
 from nodeimg.kube.api import Api
-from nodeimg.kube.fields import Finding
+from nodeimg.kube.fields import Finding, dig
 from nodeimg.kube.images import Mention, reference_of, scan, stop_pulling
 from nodeimg.kube.manifest_object import ManifestObject
 from nodeimg.support.errors import Problem
@@ -25,9 +25,10 @@ class Images:
 
 def choose_images(addons: ByAddon, options: ImageOptions, api: Api) -> Images:
     """Also changes the objects' pull policies, so that pods use what is preloaded."""
-    listed = (*options.extra, *options.local)
+    patterns = [entry for entry in options.local if reference_of(entry) is None]
+    listed = [entry for entry in (*options.extra, *options.local) if entry not in patterns]
     forced = {reference_of(image) for image in listed}
-    users: dict[str, list[tuple[str, ManifestObject]]] = {}
+    users: dict[str, list[tuple[str, ManifestObject, Mention]]] = {}
     candidates: set[str] = set()
     problems: list[Problem] = []
     for addon, objects in addons.items():
@@ -38,8 +39,12 @@ def choose_images(addons: ByAddon, options: ImageOptions, api: Api) -> Images:
             for mention in mentions:
                 if (reference := reference_of(mention.image)) is None:
                     problems += _not_a_reference(obj, mention)
-                elif reference in forced or not options.skips(mention.image):
-                    users.setdefault(mention.image, []).append((addon, obj))
+                elif (
+                    reference in forced
+                    or reference.matches(patterns)
+                    or not options.skips(mention.image)
+                ):
+                    users.setdefault(mention.image, []).append((addon, obj, mention))
                     if stop_pulling(mention, api.kind_of(obj)):
                         changed[mention.image] = None
         if changed:
@@ -47,7 +52,14 @@ def choose_images(addons: ByAddon, options: ImageOptions, api: Api) -> Images:
             problems.append(Problem(message, object=f"addon {addon}", severity="note"))
 
     uses = [
-        ImageUse(image, found[0][1].at, tuple(dict.fromkeys(addon for addon, _ in found)))
+        ImageUse(
+            image,
+            found[0][1].at,
+            tuple(dict.fromkeys(addon for addon, _, _ in found)),
+            never_pulled=any(m.holder.get(m.policy) == "Never" for _, _, m in found),
+            as_volume=any(m.is_volume for _, _, m in found),
+            in_user_namespace=any(dig(m.pod, "hostUsers") is False for _, _, m in found),
+        )
         for image, found in users.items()
     ]
     uses += [ImageUse(image, None) for image in dict.fromkeys(listed) if image not in users]

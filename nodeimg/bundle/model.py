@@ -19,11 +19,19 @@ class AddonRecord:
 
 @dataclass(frozen=True)
 class ImageUse:
-    """An image as the user's input spells it, the first place that does, and all addons that do."""
+    """An image as the user's input spells it, the first place that does, and all addons that do.
+
+    `never_pulled`: a pod has the pull policy Never for it, so it does not mean a registry's copy.
+    `as_volume`: a pod mounts it as an image volume.
+    `in_user_namespace`: a pod with `hostUsers: false` runs or mounts it.
+    """
 
     image: str
     at: Location | None
     addons: tuple[str, ...] = ()
+    never_pulled: bool = False
+    as_volume: bool = False
+    in_user_namespace: bool = False
 
 
 @dataclass(frozen=True)
@@ -31,7 +39,7 @@ class Bundle:
     """`files` lie under /user/addons, and are empty if `problems` holds an error.
 
     `images` are the ones to preload: those of the manifests less `images.skip`, then
-    `images.extra` and `images.local`.
+    `images.extra` and the names, but not the patterns, in `images.local`.
     """
 
     addons: tuple[AddonRecord, ...]

@@ -25,17 +25,28 @@ _PARTS = {"registry", "repository", "tag", "version"}
 
 @dataclass(frozen=True)
 class Mention:
-    """`holder[key]` is an image, and `holder[policy]` says when it is pulled."""
+    """`holder[key]` is an image, and `holder[policy]` says when it is pulled.
+
+    `pod` is the pod spec that it is part of, or None for a field of a custom resource.
+    """
 
     holder: Json = field(repr=False)
     path: FieldPath
-    in_pod: bool
+    pod: Json | None = field(repr=False)
     key: str = "image"
     policy: str = "imagePullPolicy"
 
     @property
     def image(self) -> str:
         return str(self.holder[self.key])
+
+    @property
+    def in_pod(self) -> bool:
+        return self.pod is not None
+
+    @property
+    def is_volume(self) -> bool:
+        return self.key == "reference"
 
 
 @lru_cache(maxsize=4096)
@@ -55,13 +66,15 @@ def scan(obj: KubeObject) -> tuple[list[Mention], list[str]]:
     for path, holder in _mappings(obj):
         if len(path) > 1 and path[-2] in _CONTAINER_LISTS:
             maybe += candidates.in_container(holder)
-            mentions.append(Mention(holder, path, in_pod=True))
+            mentions.append(Mention(holder, path, dig(obj.body, *path[:-2])))
         elif path[-3:-2] == ("volumes",) and path[-1] == "image":
-            mentions.append(Mention(holder, path, True, "reference", "pullPolicy"))
+            mentions.append(
+                Mention(holder, path, dig(obj.body, *path[:-3]), "reference", "pullPolicy")
+            )
         elif "." in obj.group and not obj.group.endswith("admissionregistration.k8s.io"):
             maybe += _custom_candidates(holder)
             if not _is_part(holder):
-                mentions.append(Mention(holder, path, in_pod=False))
+                mentions.append(Mention(holder, path, None))
     named = [m for m in mentions if isinstance(m.holder.get(m.key), str) and m.image != _INJECTED]
     return named, [image for image in maybe if reference_of(image)]
 
