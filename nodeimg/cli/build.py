@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from nodeimg.cli.options import input_options, make_context
+from nodeimg.cli.options import check, input_options, make_context
 from nodeimg.cli.output import json_option, print_json, say
 from nodeimg.cli.targets import host_platform, parse_platforms, parse_tags
 
@@ -67,7 +68,7 @@ def command(
     from nodeimg.cli.progress import show_progress
     from nodeimg.cli.summary import Summary
     from nodeimg.image.build import start_build
-    from nodeimg.image.resolve import Request
+    from nodeimg.image.resolve import Resolver
     from nodeimg.oci.engine import Engine
 
     tags, platforms = parse_tags(names), parse_platforms(platform)
@@ -84,10 +85,10 @@ def command(
     def wanted() -> Sequence[Platform]:
         return platforms or [engine.platform if in_engine else host_platform()]
 
-    request = Request(addons, sets, base, wanted, names)
     with show_progress() as progress:
         ctx = make_context(addons, progress, sets=sets, locked=locked, offline=offline)
-        with start_build(request, ctx, engine) as build:
+        with closing(Resolver(ctx, engine, wanted)) as resolver:
+            build = start_build(*check(addons, sets, base, names, resolver, ctx), resolver, ctx)
             delivered = _deliver(build, tags, push, output, engine, ctx)
 
     summary = Summary(build, ctx.lock, time.monotonic() - started)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from nodeimg.cli.options import input_options, make_context
+from nodeimg.cli.options import check, input_options, make_context
 from nodeimg.cli.output import json_option, print_json, print_problems, print_table, say
 from nodeimg.cli.targets import host_platform
 
@@ -40,7 +40,7 @@ def command(
     or a section such as `images`. Run it once for each --base to make one lock serve a matrix.
     """
     from nodeimg.cli.progress import show_progress
-    from nodeimg.image.resolve import Request, Resolver
+    from nodeimg.image.resolve import Resolver
     from nodeimg.oci.engine import Engine
 
     if names and not update:
@@ -59,9 +59,8 @@ def command(
             offline=offline,
             update=names or update or None,
         )
-        request = Request(addons, sets, base, lambda: [host_platform()])
-        with closing(Resolver(request, ctx, Engine())) as resolver:
-            config, bundle = resolver.check()
+        with closing(Resolver(ctx, Engine(), lambda: [host_platform()])) as resolver:
+            config, bundle = check(addons, sets, base, (), resolver, ctx)
             resolver.pin(config, bundle, ctx.lock.keys("bases") if update and not prune else ())
         changed = ctx.lock.save(prune=prune)
 

@@ -11,6 +11,9 @@ import click
 from nodeimg.support.duration import parse_duration
 
 if TYPE_CHECKING:
+    from nodeimg.bundle.model import Bundle
+    from nodeimg.config.model import Config
+    from nodeimg.image.resolve import Resolver
     from nodeimg.support.context import Context
     from nodeimg.support.progress import Progress
 
@@ -80,3 +83,30 @@ def make_context(
     config = path.name if path.is_file() and not sets else None
     lock = Lock(folder_of(addons) / LOCK_NAME, locked=locked, update=update, config=config)
     return Context(Cache(), lock, Http(offline=offline), progress)
+
+
+def check(
+    addons: str,
+    sets: Sequence[str],
+    base: str | None,
+    tags: Sequence[str],
+    resolver: Resolver,
+    ctx: Context,
+) -> tuple[Config, Bundle]:
+    """Raises if the addons have an error. The bundle keeps their warnings and notes."""
+    from nodeimg.bundle.prepare import prepare
+    from nodeimg.config.load import load_config
+    from nodeimg.support.errors import InvalidInput
+
+    config = load_config(
+        addons,
+        sets=sets,
+        base=base,
+        tags=tags,
+        progress=ctx.progress,
+        detect_version=resolver.detect_version,
+    )
+    bundle = prepare(config, ctx)
+    if any(problem.severity == "error" for problem in bundle.problems):
+        raise InvalidInput(bundle.problems)
+    return config, bundle

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 
 import click
 
-from nodeimg.cli.options import input_options, make_context
+from nodeimg.cli.options import check, input_options, make_context
 from nodeimg.cli.output import json_option, print_json, say
 from nodeimg.cli.targets import host_platform, parse_platforms
 
@@ -43,7 +44,7 @@ def command(
     from nodeimg.cli.summary import Summary
     from nodeimg.deliver.folder import check_folder, write_context
     from nodeimg.image.build import start_build
-    from nodeimg.image.resolve import Request
+    from nodeimg.image.resolve import Resolver
     from nodeimg.oci.engine import Engine
 
     platforms = parse_platforms([platform]) if platform else [host_platform()]
@@ -53,7 +54,8 @@ def command(
 
     with show_progress() as progress:
         ctx = make_context(addons, progress, sets=sets, locked=locked, offline=offline)
-        with start_build(Request(addons, sets, base, lambda: platforms), ctx, Engine()) as build:
+        with closing(Resolver(ctx, Engine(), lambda: platforms)) as resolver:
+            build = start_build(*check(addons, sets, base, (), resolver, ctx), resolver, ctx)
             write_context(build.blueprints[0], build.targets[0].base.name, output, progress)
 
     summary = Summary(build, ctx.lock, time.monotonic() - started)

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from nodeimg.deliver.archive import stream
 from nodeimg.deliver.engine_load import load_stage
 from nodeimg.image import dockerfile
 from nodeimg.image.build import Build
 from nodeimg.oci.engine import Engine, layers_of
+from nodeimg.oci.layout import tar_stream
 from nodeimg.oci.model import Image
 from nodeimg.support.context import Context
 from nodeimg.support.errors import Unavailable
@@ -32,7 +32,7 @@ def build_in_engine(build: Build, tags: Sequence[Reference], engine: Engine, ctx
     layers = [layer.result() for layer in added]
     text = dockerfile.render(start, layers, blueprint.labels)
     with ctx.progress.task("Building in the engine") as advance:
-        context = stream({"Dockerfile": text, **dockerfile.layer_files(layers)}, advance)
+        context = tar_stream({"Dockerfile": text, **dockerfile.layer_files(layers)}, advance)
         image = engine.build(context, blueprint.base.platform)
     for tag in tags:
         engine.tag(image, tag)

@@ -13,13 +13,14 @@ from dataclasses import replace
 from functools import partial
 from itertools import takewhile
 
-from nodeimg.deliver.archive import layout, stream
+from nodeimg.deliver.archive import layout
 from nodeimg.deliver.manifests import describe
 from nodeimg.deliver.pack import PackedLayer
 from nodeimg.image.model import BlobSource, Blueprint
 from nodeimg.image.record import OCI_PREFIX, RECORD_LABEL, timestamp
 from nodeimg.oci.documents import OCI_CONFIG, OCI_LAYER, encode
 from nodeimg.oci.engine import Engine, layers_of
+from nodeimg.oci.layout import tar_stream
 from nodeimg.oci.model import Descriptor, Image, Layer
 from nodeimg.support.progress import Progress
 
@@ -46,7 +47,7 @@ def load_stage(blueprint: Blueprint, blob: BlobSource, engine: Engine, progress:
                 archive = layout(describe([stage], [parcels]), parcels, missing)
                 size = sum(packed.descriptor.size for packed in missing)
                 with progress.task("Sending layers to the engine", size) as advance:
-                    stages[chain] = engine.load(stream(archive, advance))
+                    stages[chain] = engine.load(tar_stream(archive, advance))
                 if len(chain) < total:
                     intermediates.append(stages[chain])
         return stages[chain]

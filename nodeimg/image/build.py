@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from nodeimg.bundle.model import Bundle
@@ -14,8 +13,7 @@ from nodeimg.image.layers import small_layers
 from nodeimg.image.model import BlobSource, Blueprint, finished
 from nodeimg.image.preload import preload_layers
 from nodeimg.image.record import labels
-from nodeimg.image.resolve import Request, Resolver, Target
-from nodeimg.oci.engine import Engine
+from nodeimg.image.resolve import Resolver, Target
 from nodeimg.support.context import Context
 from nodeimg.support.errors import NodeimgError
 
@@ -35,16 +33,13 @@ class Build:
     blob: BlobSource
 
 
-@contextmanager
-def start_build(request: Request, ctx: Context, engine: Engine) -> Iterator[Build]:
-    """Checks and pins everything. Layers go on being made while the block delivers them."""
+def start_build(config: Config, bundle: Bundle, resolver: Resolver, ctx: Context) -> Build:
+    """Pins everything and saves the lock. Layers go on being made until `resolver` is closed."""
     created = _creation_time()
-    with closing(Resolver(request, ctx, engine)) as resolver:
-        config, bundle = resolver.check()
-        targets = resolver.targets(config, bundle)
-        ctx.lock.save()
-        blueprints = [_blueprint(config, bundle, t, created, resolver, ctx) for t in targets]
-        yield Build(config, bundle, targets, blueprints, resolver.registries.blob)
+    targets = resolver.targets(config, bundle)
+    ctx.lock.save()
+    blueprints = [_blueprint(config, bundle, t, created, resolver, ctx) for t in targets]
+    return Build(config, bundle, targets, blueprints, resolver.registries.blob)
 
 
 def _creation_time() -> int:

@@ -1,4 +1,4 @@
-"""From addons.yaml to checked addons, and the exact base and images of each platform."""
+"""From the names in checked addons to the exact base and images of each platform."""
 
 from __future__ import annotations
 
@@ -11,8 +11,6 @@ from functools import cached_property
 from typing import Any
 
 from nodeimg.bundle.model import Bundle
-from nodeimg.bundle.prepare import prepare
-from nodeimg.config.load import load_config
 from nodeimg.config.model import Config
 from nodeimg.image import basefs
 from nodeimg.image.base import Bases, FoundBase
@@ -28,19 +26,7 @@ _WORKERS = 8
 # Few, so that the first layers are made early, and the destination has cores to take them with.
 _UNPACKERS = min(4, max(1, (os.cpu_count() or 1) // 2))
 
-
-@dataclass(frozen=True)
-class Request:
-    """What the command line asks for.
-
-    `platforms` is called late, so that a mistake in the input is reported even with no engine.
-    """
-
-    addons: str
-    sets: Sequence[str]
-    base: str | None
-    platforms: Callable[[], Sequence[Platform]]
-    tags: Sequence[str] = ()
+_Job = tuple[Future[Any], Location | None]
 
 
 @dataclass(frozen=True)
@@ -52,8 +38,12 @@ class Target:
 
 
 class Resolver:
-    def __init__(self, request: Request, ctx: Context, engine: Engine) -> None:
-        self._request, self._ctx, self._engine = request, ctx, engine
+    """`platforms` is called late, so that a mistake in the input is found even with no engine."""
+
+    def __init__(
+        self, ctx: Context, engine: Engine, platforms: Callable[[], Sequence[Platform]]
+    ) -> None:
+        self._ctx, self._engine, self._get_platforms = ctx, engine, platforms
         self.pool = ThreadPoolExecutor(_WORKERS)
         self.unpackers = ThreadPoolExecutor(_UNPACKERS)
         self.registries = Registries(ctx)
@@ -66,42 +56,25 @@ class Resolver:
 
     @cached_property
     def _platforms(self) -> Sequence[Platform]:
-        return self._request.platforms()
+        return self._get_platforms()
 
-    def check(self) -> tuple[Config, Bundle]:
-        """Raises if the addons have an error. The bundle keeps their warnings and notes."""
-        config = load_config(
-            self._request.addons,
-            sets=self._request.sets,
-            base=self._request.base,
-            tags=self._request.tags,
-            progress=self._ctx.progress,
-            detect_version=self._detect_version,
-        )
-        bundle = prepare(config, self._ctx)
-        if any(problem.severity == "error" for problem in bundle.problems):
-            raise InvalidInput(bundle.problems)
-        return config, bundle
+    def detect_version(self, base: str) -> str | None:
+        """The version of Kubernetes in a base, for `load_config`."""
+        found = self._bases.find(base, self._platforms[0])
+        return basefs.kubernetes_version(found.image, self.registries.blob, self._ctx)
 
     def targets(self, config: Config, bundle: Bundle) -> list[Target]:
         """Looks up everything at once, and reports all that is missing."""
-        platforms, uses = self._platforms, _uses(bundle)
-        local = set(map(Reference.parse, config.images.local))
+        platforms, name = self._platforms, config.base.reference
+        bases = self.pool.submit(lambda: [self._bases.find(name, one) for one in platforms])
+        images = self._images(config, bundle, platforms, (bases, None))
+        return list(map(Target, bases.result(), images))
 
-        def bases() -> list[FoundBase]:
-            return [self._bases.find(config.base.reference, platform) for platform in platforms]
-
-        def images(reference: Reference) -> list[Image]:
-            find = self._from_engine if reference in local else self._from_registry
-            return [find(reference, platform) for platform in platforms]
-
-        found_bases = self.pool.submit(bases)
-        found = {reference: self.pool.submit(images, reference) for reference in uses}
-        _raise_failures([(found_bases, None), *zip(found.values(), uses.values(), strict=True)])
-        return [
-            Target(base, {name: future.result()[number] for name, future in found.items()})
-            for number, base in enumerate(found_bases.result())
-        ]
+    def images(
+        self, config: Config, bundle: Bundle, platform: Platform
+    ) -> Mapping[Reference, Image]:
+        """The addons' images by their names in the input, without looking up the base."""
+        return self._images(config, bundle, [platform])[0]
 
     def pin(self, config: Config, bundle: Bundle, other_bases: Iterable[str]) -> None:
         """Puts into the lock what `targets` would, without fetching the images' manifests."""
@@ -115,9 +88,22 @@ class Resolver:
             ]
         )
 
-    def _detect_version(self, base: str) -> str | None:
-        found = self._bases.find(base, self._platforms[0])
-        return basefs.kubernetes_version(found.image, self.registries.blob, self._ctx)
+    def _images(
+        self, config: Config, bundle: Bundle, platforms: Sequence[Platform], *others: _Job
+    ) -> list[dict[Reference, Image]]:
+        """For each platform. What `others` failed at is reported in the same error."""
+        uses, local = _uses(bundle), set(map(Reference.parse, config.images.local))
+
+        def look_up(reference: Reference) -> list[Image]:
+            find = self._from_engine if reference in local else self._from_registry
+            return [find(reference, platform) for platform in platforms]
+
+        found = {reference: self.pool.submit(look_up, reference) for reference in uses}
+        _raise_failures([*others, *zip(found.values(), uses.values(), strict=True)])
+        return [
+            {name: future.result()[number] for name, future in found.items()}
+            for number in range(len(platforms))
+        ]
 
     def _pin(self, reference: Reference) -> Reference:
         digest = reference.digest or self._ctx.lock.pin(
@@ -155,7 +141,7 @@ def _uses(bundle: Bundle) -> dict[Reference, Location | None]:
     return uses
 
 
-def _raise_failures(jobs: Sequence[tuple[Future[Any], Location | None]]) -> None:
+def _raise_failures(jobs: Sequence[_Job]) -> None:
     failures = []
     for future, at in jobs:
         try:

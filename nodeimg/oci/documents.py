@@ -22,7 +22,6 @@ DOCKER_MANIFEST = "application/vnd.docker.distribution.manifest.v2+json"
 MANIFEST_TYPES = (OCI_INDEX, DOCKER_INDEX, OCI_MANIFEST, DOCKER_MANIFEST)
 
 DIGEST = re.compile(r"sha256:[a-f0-9]{64}")
-_IMPLIED_VARIANTS = {"amd64": "v1", "arm64": "v8", "arm": "v7"}
 
 
 def document(media_type: str, data: bytes) -> Document:
@@ -77,7 +76,7 @@ def read_image(
         if not _matches(actual, platform):
             if not any_platform:
                 raise _lacks(reference, platform, [actual])
-            platform = Platform(actual["architecture"], actual.get("variant"))
+            platform = Platform.of(actual["architecture"], actual.get("variant"))
     return Image(reference, platform, index, manifest, config, layers, diff_ids)
 
 
@@ -104,12 +103,8 @@ def _choose(
 
 
 def _matches(offered: Mapping[str, Any], wanted: Platform) -> bool:
-    implied = _IMPLIED_VARIANTS.get(wanted.architecture)
-    return (offered.get("os"), offered.get("architecture"), offered.get("variant") or implied) == (
-        "linux",
-        wanted.architecture,
-        wanted.variant or implied,
-    )
+    actual = Platform.of(offered.get("architecture", ""), offered.get("variant"))
+    return offered.get("os") == "linux" and actual == wanted
 
 
 def _lacks(

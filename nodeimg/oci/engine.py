@@ -45,7 +45,7 @@ class Engine:
     @cached_property
     def platform(self) -> Platform:
         with _explained("report its version"):
-            return Platform(self._api.version()["Arch"])
+            return Platform.of(self._api.version()["Arch"])
 
     def builds_for(self, platform: Platform) -> bool:
         """The containerd store does not unpack another platform's layers for its builder."""

@@ -3,10 +3,17 @@
 from __future__ import annotations
 
 import json
+import os
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from nodeimg.support.errors import ExitCode, NodeimgError
 from nodeimg.support.reference import Reference
+
+_GO_NAMES = {"x86_64": "amd64", "x86-64": "amd64", "aarch64": "arm64"}
+_IMPLIED_VARIANTS = {"amd64": "v1", "arm64": "v8", "arm": "v7"}
 
 
 @dataclass(frozen=True)
@@ -15,6 +22,31 @@ class Platform:
 
     architecture: str
     variant: str | None = None
+
+    @classmethod
+    def of(cls, architecture: str, variant: str | None = None) -> Platform:
+        """In one spelling, so that linux/aarch64, linux/arm64 and linux/arm64/v8 are equal."""
+        architecture = _GO_NAMES.get(architecture, architecture)
+        implied = not variant or variant == _IMPLIED_VARIANTS.get(architecture)
+        return cls(architecture, None if implied else variant)
+
+    @classmethod
+    def parse(cls, text: str) -> Platform:
+        if not (match := re.fullmatch(r"linux/([a-z0-9_-]+)(?:/(v\d+))?", text.strip().lower())):
+            raise NodeimgError(
+                f"{text!r} is not a Linux platform such as linux/amd64 or linux/arm64",
+                code=ExitCode.USAGE,
+            )
+        return cls.of(match[1], match[2])
+
+    @classmethod
+    def parse_all(cls, values: Iterable[str]) -> list[Platform]:
+        """Splits values at commas. Sorted, so that their order does not change an index."""
+        return sorted({cls.parse(part) for value in values for part in value.split(",")}, key=str)
+
+    @classmethod
+    def host(cls) -> Platform:
+        return cls.of(os.uname().machine)
 
     def __str__(self) -> str:
         return "/".join(filter(None, ("linux", self.architecture, self.variant)))
