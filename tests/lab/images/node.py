@@ -30,8 +30,8 @@ _MASKED = ("systemd-binfmt.service", "systemd-modules-load.service", "systemd-sy
 _ENABLED = ("containerd.service", "kubelet.service")
 
 
-def _fill_debian(root: Path) -> None:
-    call("cp", "--archive", "--link", f"{_NODE.path}/.", root)
+def _fill_debian(root: Path, debian: Step) -> None:
+    call("cp", "--archive", "--link", f"{debian.path}/.", root)
     for pattern in _UNWANTED:
         for path in list(root.glob(pattern)):
             if path.is_dir() and not path.is_symlink():
@@ -41,16 +41,15 @@ def _fill_debian(root: Path) -> None:
     for unit in _MASKED:
         (root / "etc/systemd/system" / unit).symlink_to("/dev/null")
     (root / "usr/sbin/init").symlink_to("../lib/systemd/systemd")
-    rootfs.link(root, "usr/local/sbin/runc", _ENGINE.path / "usr/sbin/runc")
+    # The engine's runc needs a newer C library than Debian 12 has.
+    runc = (root if (root / "usr/sbin/runc").exists() else _ENGINE.path) / "usr/sbin/runc"
+    rootfs.link(root, "usr/local/sbin/runc", runc)
     for plugin in ("host-local", "loopback", "portmap", "ptp"):
         rootfs.link(root, f"opt/cni/bin/{plugin}", _ENGINE.path / "usr/lib/cni" / plugin)
 
 
-_DEBIAN_LAYER = oci.layer("node-debian", _fill_debian, _NODE, _ENGINE)
-
-
-def stand_in(version: str, containerd: Step) -> Step:
-    """Return the node image for a Kubernetes version, with the containerd of a Debian root."""
+def stand_in(version: str, debian: Step, containerd: Step) -> Step:
+    """Return the node image for a Kubernetes version, with the containerd of another root."""
     kubernetes = CONDA[f"kubernetes-{version}"]
     images = system.kubeadm_images(version)
 
@@ -89,5 +88,6 @@ def stand_in(version: str, containerd: Step) -> Step:
         *(Path(store.__file__), store.CONFIG),
     )
     configuration = oci.layer(f"node-files-{version}", fill_configuration, kubernetes, _FILES)
-    layers = [_DEBIAN_LAYER, programs, configuration]
+    system_layer = oci.layer(debian.name, lambda root: _fill_debian(root, debian), debian, _ENGINE)
+    layers = [system_layer, programs, configuration]
     return oci.image(f"node-{version}", layers, _CONFIG, listed=True)

@@ -48,8 +48,8 @@ _HAPROXY = oci.image(
     [oci.layer("haproxy", _fill_haproxy, _ENGINE, _HAPROXY_FILES)],
     {"Entrypoint": _HAPROXY_COMMAND.split(), "StopSignal": "SIGUSR1"},
 )
-_NODE_134 = node.stand_in("v1.34.3", containerd=DEBIAN["next"])
-_NODE_130 = node.stand_in("v1.30.3", containerd=DEBIAN["engine"])
+_NODE_134 = node.stand_in("v1.34.3", DEBIAN["node"], containerd=DEBIAN["next"])
+_NODE_130 = node.stand_in("v1.30.3", DEBIAN["node-bookworm"], containerd=DEBIAN["engine"])
 # The name is compiled into kind 0.31.
 _KIND_LOAD_BALANCER = "kindest/haproxy:v20251211-v0.29.0-alpha-100-g82a92c5d"
 
