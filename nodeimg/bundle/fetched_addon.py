@@ -12,6 +12,7 @@ from nodeimg.sources.model import Fetched
 from nodeimg.support import limits
 from nodeimg.support.cache import Cache, Key
 from nodeimg.support.errors import NodeimgError, Problem
+from nodeimg.support.memo import memo_key
 
 if TYPE_CHECKING:
     from nodeimg.sources.objects import Contents
@@ -30,7 +31,7 @@ class FetchedAddon:
     @cached_property
     def key(self) -> Key:
         spec = replace(self.spec, sources=())
-        return memo.key(spec, self.kubernetes, self.fetched, self._fetch_problems)
+        return memo_key(spec, self.kubernetes, self.fetched, self._fetch_problems)
 
     @property
     def _fetch_problems(self) -> tuple[Problem, ...]:

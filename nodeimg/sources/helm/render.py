@@ -17,6 +17,7 @@ from nodeimg.sources.pins import Pins
 from nodeimg.support import disk
 from nodeimg.support.context import Context
 from nodeimg.support.errors import Location, NodeimgError
+from nodeimg.support.memo import memo_key, tool_version
 from nodeimg.support.tools import ToolFailed, find_tool, run_tool
 from nodeimg.support.yaml.documents import load_documents
 
@@ -44,7 +45,7 @@ def fetch_chart(
             refuse_swallowed(values, output, lambda probe: _template(chart, flags, probe, ctx))
         return output
 
-    key = ("helm", chart.origin.digest, flags, values)
+    key = memo_key("helm", tool_version(ctx.cache, "helm"), chart.origin.digest, flags, values)
     output = ctx.cache.memo(key, lambda blob: blob.write(render())).path.read_bytes()
     return Fetched(tuple(_by_template(output, source.at)), (chart.origin,))
 

@@ -21,6 +21,7 @@ from nodeimg.support import disk
 from nodeimg.support.cache import digest_of
 from nodeimg.support.context import Context
 from nodeimg.support.errors import Location, NodeimgError
+from nodeimg.support.memo import memo_key, tool_version
 from nodeimg.support.tools import ToolFailed, find_tool, run_tool
 
 
@@ -47,7 +48,10 @@ def fetch_kustomization(source: KustomizeSource, pins: Pins, ctx: Context) -> Fe
             refuse_generated_secrets(output, source.at)
         return output
 
-    blob = ctx.cache.memo(("kustomize", tree.digest(), root), lambda out: out.write(build()))
+    version = tool_version(ctx.cache, "kustomize", "kubectl")
+    blob = ctx.cache.memo(
+        memo_key("kustomize", version, tree.digest(), root), lambda out: out.write(build())
+    )
     manifest = Manifest(blob.path.read_bytes(), Location(f"{name} (built)"))
     return Fetched((manifest,), tuple(dict.fromkeys(origins)))
 

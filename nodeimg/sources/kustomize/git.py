@@ -18,6 +18,7 @@ from nodeimg.sources.model import Origin
 from nodeimg.sources.pins import Pins
 from nodeimg.support.context import Context
 from nodeimg.support.errors import NodeimgError, Unavailable
+from nodeimg.support.memo import memo_key
 from nodeimg.support.net import retrying
 from nodeimg.support.tools import ToolFailed, fetch_failure, find_tool, run_tool
 
@@ -49,7 +50,7 @@ def fetch_overlay(remote: Remote, pins: Pins, ctx: Context) -> tuple[Overlay, Or
         def read() -> Overlay:
             return clone().read(commit, ref, lambda found: pins.verify(key, commit, found))
 
-        inputs = ("git-overlay", commit, remote.folder, remote.submodules)
+        inputs = memo_key("git-overlay", commit, remote.folder, remote.submodules)
         blob = ctx.cache.memo(inputs, lambda writer: writer.write(_packed(read())))
     origin = Origin("git", remote.location, remote.ref or None, commit)
     return _unpacked(blob.path.read_bytes()), origin

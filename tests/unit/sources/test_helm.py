@@ -80,7 +80,7 @@ def test_generated_keys_stay_until_an_input_changes(work, only_tools):
     only_tools()
     assert work.objects() == second
     message = work.failure(local({"another": "value"}))
-    assert "addons.yaml:5: this addon needs helm" in message
+    assert "addons.yaml:5: this needs helm" in message
     assert "https://helm.sh" in message
 
 
