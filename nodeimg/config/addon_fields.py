@@ -9,8 +9,10 @@ from typing import Any
 
 from nodeimg.config.entries import is_inline
 from nodeimg.config.git_urls import parse_remote
+from nodeimg.config.located import Findings, Located, merged
 from nodeimg.config.model import (
     HelmSource,
+    IgnoreSpec,
     InlineSource,
     KustomizeSource,
     PathSource,
@@ -18,7 +20,6 @@ from nodeimg.config.model import (
     UrlSource,
     WaitSpec,
 )
-from nodeimg.config.node import Findings, Node, merged
 from nodeimg.config.schema import fill_checked
 from nodeimg.kube.model import Patch
 from nodeimg.support.disk import read_file, shown
@@ -26,7 +27,7 @@ from nodeimg.support.errors import Location
 from nodeimg.support.yaml.documents import load_documents
 
 
-def manifests(listed: Node, vars: dict[str, Any]) -> tuple[Source, ...]:
+def manifests(listed: Located, vars: dict[str, Any]) -> tuple[Source, ...]:
     findings = Findings()
     sources = []
     for node in listed.items() or [listed]:
@@ -36,7 +37,7 @@ def manifests(listed: Node, vars: dict[str, Any]) -> tuple[Source, ...]:
     return tuple(sources)
 
 
-def _manifest(node: Node, vars: dict[str, Any]) -> Source:
+def _manifest(node: Located, vars: dict[str, Any]) -> Source:
     if is_inline(node.value):
         ((name, text),) = node.value.items()
         return InlineSource(name, text, _first_line(node[name]))
@@ -44,9 +45,9 @@ def _manifest(node: Node, vars: dict[str, Any]) -> Source:
         given = fill_checked(node, vars, "/$defs/url").fields()
         digits = given["sha256"].text.lower().removeprefix("sha256:") if "sha256" in given else None
         headers = given["headers"].fields() if "headers" in given else {}
-        texts = {name: _at_build_time(value) for name, value in headers.items()}
-        return UrlSource(_at_build_time(given["url"]), node.at, digits, texts)
-    text = _at_build_time(node.filled(vars))
+        texts = {name: value.build_text for name, value in headers.items()}
+        return UrlSource(given["url"].build_text, node.at, digits, texts)
+    text = node.filled(vars).build_text
     if not text or "\n" in text:
         raise node.error(
             "this is no path or URL", "An inline manifest goes under a name: `- hello.yaml: |`."
@@ -64,13 +65,13 @@ def _manifest(node: Node, vars: dict[str, Any]) -> Source:
     return PathSource(text, node.folder, node.at)
 
 
-def kustomization(target: Node) -> KustomizeSource:
-    return KustomizeSource(_at_build_time(target), target.folder, target.at)
+def kustomization(target: Located) -> KustomizeSource:
+    return KustomizeSource(target.build_text, target.folder, target.at)
 
 
-def chart(layers: Sequence[Node]) -> HelmSource:
+def chart(layers: Sequence[Located]) -> HelmSource:
     """Values merge, and values files add up. Of the other keys, the last layer's wins."""
-    given: dict[str, Node] = {}
+    given: dict[str, Located] = {}
     for fields in (layer.fields() for layer in layers):
         if "chart" in fields and "/" in fields["chart"].text:
             given.pop("repo", None)
@@ -78,17 +79,17 @@ def chart(layers: Sequence[Node]) -> HelmSource:
     if "chart" not in given:
         raise layers[-1].error("`helm` has no `chart`, and the addon inherits none")
     return HelmSource(
-        chart=_at_build_time(given["chart"]),
+        chart=given["chart"].build_text,
         folder=given["chart"].folder,
         at=given["chart"].at,
-        repo=_at_build_time(given["repo"]) if "repo" in given else None,
-        version=_at_build_time(given["version"]) if "version" in given else None,
+        repo=given["repo"].build_text if "repo" in given else None,
+        version=given["version"].build_text if "version" in given else None,
         values=reduce(merged, (layer.value.get("values") or {} for layer in layers)),
         values_files=tuple(n.file for layer in layers for n in layer.get("valuesFiles").items()),
     )
 
 
-def patches(lists: Sequence[Node], vars: dict[str, Any]) -> tuple[Patch, ...]:
+def patches(lists: Sequence[Located], vars: dict[str, Any]) -> tuple[Patch, ...]:
     findings = Findings()
     found: list[Patch] = []
     for node in (item for listed in lists for item in listed.items()):
@@ -98,7 +99,7 @@ def patches(lists: Sequence[Node], vars: dict[str, Any]) -> tuple[Patch, ...]:
     return tuple(found)
 
 
-def _patches(node: Node, vars: dict[str, Any]) -> Iterator[Patch]:
+def _patches(node: Located, vars: dict[str, Any]) -> Iterator[Patch]:
     given = node.fields()
     if ("patch" in given) == ("path" in given):
         raise node.error("a patch has either `patch` or `path`")
@@ -111,7 +112,7 @@ def _patches(node: Node, vars: dict[str, Any]) -> Iterator[Patch]:
         yield Patch(patch, target, node.at)
 
 
-def _patch_bodies(given: dict[str, Node], vars: dict[str, Any]) -> list[Node]:
+def _patch_bodies(given: dict[str, Located], vars: dict[str, Any]) -> list[Located]:
     """Text is parsed before variables go in, so that they cannot add structure."""
     if "path" in given:
         node = given["path"].filled(vars)
@@ -120,31 +121,29 @@ def _patch_bodies(given: dict[str, Node], vars: dict[str, Any]) -> list[Node]:
         documents = load_documents(node.text.encode(), _first_line(node))
     else:
         return [node]
-    return [Node(document.value, document, node.folder) for document in documents]
+    return [Located(document.value, document, node.folder) for document in documents]
 
 
-def waits(listed: Node) -> tuple[WaitSpec, ...]:
+def waits(listed: Located) -> tuple[tuple[WaitSpec, ...], tuple[IgnoreSpec, ...]]:
+    """The added checks, and the objects that need not get ready."""
     findings = Findings()
+    checks, ignored = [], []
     for node in listed.items():
-        given = node.value
-        if ("condition" in given) == ("jsonpath" in given):
-            findings.add(node.error("a check has either `condition` or `jsonpath`"))
-        if "selector" in given and "/" in given["resource"]:
+        given = dict(node.value)
+        if "selector" in given and "/" in (given.get("ignore") or given["resource"]):
             findings.add(node.error("a check has either a resource's name or a `selector`"))
+        if "ignore" in given:
+            ignored.append(IgnoreSpec(given.pop("ignore"), node.at, **given))
+        elif ("condition" in given) == ("jsonpath" in given):
+            findings.add(node.error("a check has either `condition` or `jsonpath`"))
+        else:
+            checks.append(WaitSpec(**given, at=node.at))
     findings.raise_any()
-    return tuple(WaitSpec(**node.value) for node in listed.items())
+    return tuple(checks), tuple(ignored)
 
 
-def _first_line(text: Node) -> Location:
+def _first_line(text: Located) -> Location:
     """A block of text starts on the line after its key."""
     at = text.at
     is_block = "\n" in text.text and not isinstance(text.source, Location)
     return Location(at.file, (at.line or 1) + 1) if is_block else at
-
-
-def _at_build_time(node: Node) -> str:
-    if "${cluster." in node.text:
-        raise node.error("${cluster.*} is filled at boot, but this value is needed for the build")
-    if isinstance(node.value, list | dict) or "\0" in node.text:
-        raise node.error("must be a line of text")
-    return node.text

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from nodeimg.config import addon_fields, catalog
-from nodeimg.config.entries import SOURCE_KEYS, Entry, Layer, has_source
+from nodeimg.config.entries import SOURCE_KEYS, Declaration, Entry, has_source
+from nodeimg.config.located import Findings, Located
 from nodeimg.config.model import BUILT_IN_NEEDS, AddonSpec, Source
-from nodeimg.config.node import Findings, Node
 from nodeimg.config.schema import fill_checked
+from nodeimg.config.scripts import read_script
 from nodeimg.config.vars import resolve_vars
 from nodeimg.support.duration import parse_duration
 from nodeimg.support.errors import NodeimgError
@@ -21,8 +22,8 @@ from nodeimg.support.progress import Progress
 class Surroundings:
     """What every addon of a config shares. `vars` are the files' top-level mappings."""
 
-    vars: Sequence[Node]
-    sets: Mapping[str, str]
+    vars: Sequence[Located]
+    sets: Mapping[str, Any]
     kubernetes: str
     progress: Progress
 
@@ -84,7 +85,7 @@ def _resolve(entry: Entry, around: Surroundings) -> Iterator[_Resolved]:
         listed = catalog.entry(_fill(named, "catalog", vars).text, around.kubernetes, named.at)
         if listed.warning:
             around.progress.warn(f"{named.at}: {listed.warning}")
-        defaults = Node(listed.addon, named.at, listed.path.parent).fields()
+        defaults = Located(listed.addon, named.at, listed.path.parent).fields()
     vars = resolve_vars([*_all([defaults], "vars"), *own_vars], around.sets)
     spec = _spec(entry, [defaults, *layers], vars)
     yield _Resolved(
@@ -95,14 +96,14 @@ def _resolve(entry: Entry, around: Surroundings) -> Iterator[_Resolved]:
     )
 
 
-def _uses_vars(layers: Sequence[Layer]) -> bool:
+def _uses_vars(layers: Sequence[Declaration]) -> bool:
     """Whether variables are needed before the catalog's own, which they may name, are known."""
     return any("${" in node.text for key in ("enabled", "catalog") for node in _all(layers, key))
 
 
-def _without_replaced_sources(layers: Sequence[Layer]) -> list[Layer]:
+def _without_replaced_sources(layers: Sequence[Declaration]) -> list[Declaration]:
     """A source of another kind replaces the inherited one, and the settings made for that."""
-    kept: list[Layer] = []
+    kept: list[Declaration] = []
     kind = None
     for layer in layers:
         given = next((k for k in SOURCE_KEYS if k in layer and has_source({k: layer[k]})), kind)
@@ -112,7 +113,7 @@ def _without_replaced_sources(layers: Sequence[Layer]) -> list[Layer]:
     return kept
 
 
-def _spec(entry: Entry, layers: Sequence[Layer], vars: dict[str, Any]) -> AddonSpec:
+def _spec(entry: Entry, layers: Sequence[Declaration], vars: dict[str, Any]) -> AddonSpec:
     findings = Findings()
     made: dict[str, Any] = {}
     with findings.collect():
@@ -121,8 +122,12 @@ def _spec(entry: Entry, layers: Sequence[Layer], vars: dict[str, Any]) -> AddonS
         made["patches"] = addon_fields.patches(_all(layers, "patches"), vars)
     with findings.collect():
         if wait := _filled(layers, "wait", vars):
-            made |= {"wait": wait.value is not False, "extra_waits": addon_fields.waits(wait)}
-    for key in ("script", "namespace", "phase", "needs", "bakeSecrets"):
+            made["wait"] = wait.value is not False
+            made["extra_waits"], made["ignored"] = addon_fields.waits(wait)
+    with findings.collect():
+        if script := _last(layers, "script"):
+            made["script"] = read_script(script, vars)
+    for key in ("namespace", "phase", "needs", "start", "bakeSecrets"):
         with findings.collect():
             if (value := _setting(layers, key, vars, None)) is not None:
                 name = "bake_secrets" if key == "bakeSecrets" else key
@@ -134,7 +139,7 @@ def _spec(entry: Entry, layers: Sequence[Layer], vars: dict[str, Any]) -> AddonS
     return AddonSpec(entry.name, entry.node.at, vars=vars, **made)
 
 
-def _sources(layers: Sequence[Layer], vars: dict[str, Any]) -> tuple[Source, ...]:
+def _sources(layers: Sequence[Declaration], vars: dict[str, Any]) -> tuple[Source, ...]:
     if helm := _all(layers, "helm"):
         return (addon_fields.chart([_fill(node, "helm", vars) for node in helm]),)
     if target := _filled(layers, "kustomize", vars):
@@ -143,23 +148,23 @@ def _sources(layers: Sequence[Layer], vars: dict[str, Any]) -> tuple[Source, ...
     return addon_fields.manifests(manifests, vars) if manifests else ()
 
 
-def _setting(layers: Sequence[Layer], key: str, vars: dict[str, Any], default: Any) -> Any:
+def _setting(layers: Sequence[Declaration], key: str, vars: dict[str, Any], default: Any) -> Any:
     node = _filled(layers, key, vars)
     return node.value if node else default
 
 
-def _filled(layers: Sequence[Layer], key: str, vars: dict[str, Any]) -> Node | None:
+def _filled(layers: Sequence[Declaration], key: str, vars: dict[str, Any]) -> Located | None:
     node = _last(layers, key)
     return _fill(node, key, vars) if node else None
 
 
-def _fill(node: Node, key: str, vars: dict[str, Any]) -> Node:
+def _fill(node: Located, key: str, vars: dict[str, Any]) -> Located:
     return fill_checked(node, vars, f"/$defs/addon/properties/{key}")
 
 
-def _all(layers: Sequence[Layer], key: str) -> list[Node]:
+def _all(layers: Sequence[Declaration], key: str) -> list[Located]:
     return [layer[key] for layer in layers if key in layer]
 
 
-def _last(layers: Sequence[Layer], key: str) -> Node | None:
+def _last(layers: Sequence[Declaration], key: str) -> Located | None:
     return next(reversed(_all(layers, key)), None)

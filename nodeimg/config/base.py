@@ -5,11 +5,13 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from nodeimg.config.located import Located
 from nodeimg.config.model import Base
-from nodeimg.config.node import Node
+from nodeimg.support.errors import NodeimgError
 from nodeimg.support.progress import Progress
 from nodeimg.support.reference import Reference
 
@@ -17,8 +19,28 @@ NODE_IMAGES = Path(__file__).with_name("node-images.json")
 REPOSITORY = "kindest/node"
 
 DetectVersion = Callable[[str], str | None]
+DefaultBase = Callable[[], str | None]
+
+# The Kubernetes of each kind release's default image, from its pkg/apis/config/defaults/image.go.
+_KIND_DEFAULTS = {
+    "0.20": "1.27.3",
+    "0.21": "1.29.1",
+    "0.22": "1.29.2",
+    "0.23": "1.30.0",
+    "0.24": "1.31.0",
+    "0.25": "1.31.2",
+    "0.26": "1.32.0",
+    "0.27": "1.32.2",
+    "0.28": "1.33.1",
+    "0.29": "1.33.1",
+    "0.30": "1.34.0",
+    "0.31": "1.35.0",
+    "0.32": "1.36.1",
+    "0.33": "1.37.0",
+}
 
 _VERSION = re.compile(r"(?<![0-9.])1\.[0-9]{2}(\.[0-9]{1,3})?(?![0-9])")
+_STATED = re.compile(r"v?(1\.[0-9]+(\.[0-9]+)?)")
 # A base may hold a Kubernetes somewhat older or newer than any in the table.
 _MINORS_AROUND = 6
 
@@ -30,15 +52,30 @@ def known_images() -> dict[str, str]:
     return {version: table[version] for version in sorted(table, key=_numbers)}
 
 
-def newest_base(reason: str = "the newest that nodeimg knows") -> Base:
-    return _stock(list(known_images())[-1], reason)
+def newest_base() -> Base:
+    return replace(_stock(list(known_images())[-1], "the newest that nodeimg knows"), named=False)
+
+
+def running_base(version: str) -> Base:
+    """Stands for a cluster that is up, whose API server says `version`. Nothing is built on it."""
+    if not (match := _STATED.match(version)):
+        raise NodeimgError(f"the cluster gives {version!r} as its version, which is not 1.N")
+    return _stock(match[1], "the cluster runs it")
+
+
+def default_image_of_kind(kind_version: str) -> str | None:
+    """Takes `0.31.0` or all that `kind version` prints. None for a kind that is not listed."""
+    match = re.search(r"[0-9]+\.[0-9]+", kind_version)
+    version = _KIND_DEFAULTS.get(match[0]) if match else None
+    return _stock(version, "").reference if version else None
 
 
 def choose_base(
     flag: str | None,
-    base: Node | None,
-    kubernetes: Node | None,
+    base: Located | None,
+    kubernetes: Located | None,
     tags: Sequence[str],
+    default_base: DefaultBase | None,
     detect_version: DetectVersion | None,
     progress: Progress,
 ) -> Base:
@@ -51,15 +88,20 @@ def choose_base(
             progress.warn(f"`kubernetes` is {stated}, but `base` wins: {chosen.kubernetes}")
     elif kubernetes and stated:
         chosen = _for_version(stated, kubernetes)
+    elif tagged := _for_tags(tags):
+        chosen = tagged
+    elif default_base and (image := default_base()):
+        chosen = _custom(image, "nothing names a version", None, detect_version, progress)
+        chosen = replace(chosen, named=False)
     else:
-        chosen = _for_tags(tags)
+        chosen = newest_base()
     for tag in tags:
         if (named := _version_in(tag)) and _differ(named, chosen.kubernetes):
             progress.warn(f"{tag} says Kubernetes {named}, but its base holds {chosen.kubernetes}")
     return chosen
 
 
-def _for_version(version: str, node: Node) -> Base:
+def _for_version(version: str, node: Located) -> Base:
     reason = f"{node.at} asks for Kubernetes {version}"
     if version.count(".") == 2:
         return _stock(version, reason)
@@ -72,13 +114,13 @@ def _for_version(version: str, node: Node) -> Base:
     )
 
 
-def _for_tags(tags: Sequence[str]) -> Base:
+def _for_tags(tags: Sequence[str]) -> Base | None:
     for tag in tags:
         if named := _version_in(tag):
             version = named if named in known_images() else _newest_patch(_minor(named))
             if version:
                 return _stock(version, f"the tag {tag} names Kubernetes {named}")
-    return newest_base()
+    return None
 
 
 def _stock(version: str, reason: str) -> Base:
@@ -97,7 +139,7 @@ def _custom(
     if is_upstream and (patch := _newest_patch((reference.tag or "").removeprefix("v"))):
         return _stock(patch, reason)
     version = version or stated or (detect(image) if detect else None)
-    if match := re.match(r"v?(1\.[0-9]+(\.[0-9]+)?)", (version or "").strip()):
+    if match := _STATED.match((version or "").strip()):
         return Base(image, match[1], reason)
     assumed = newest_base().kubernetes
     progress.warn(

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from nodeimg.config import catalog
+from nodeimg.config.located import Findings, Located
 from nodeimg.config.model import BUILT_IN_NEEDS
-from nodeimg.config.node import Findings, Node
 from nodeimg.config.schema import fill_checked
 from nodeimg.support.disk import MANIFEST_ENDINGS, is_glob
 from nodeimg.support.errors import NodeimgError
@@ -24,7 +24,7 @@ SOURCE_KEYS = ("manifests", "helm", "kustomize", "catalog", "script")
 
 _NAME_LENGTH = 50
 
-Layer = dict[str, Node]
+Declaration = dict[str, Located]
 """What one file says about an addon, by the keys of the long form."""
 
 
@@ -33,22 +33,22 @@ class Entry:
     """A later layer wins. `node` is the list item that gives the addon its source."""
 
     name: str
-    node: Node
-    layers: tuple[Layer, ...]
+    node: Located
+    layers: tuple[Declaration, ...]
 
 
 @dataclass(frozen=True)
 class _Item:
     """One list item. With no `name`, it is named after the end of `path`."""
 
-    node: Node
-    layer: Layer
+    node: Located
+    layer: Declaration
     name: str | None
     path: tuple[str, ...] = ()
 
 
 def merge_entries(
-    files: Sequence[Node], vars: dict[str, Any], findings: Findings
+    files: Sequence[Located], vars: dict[str, Any], findings: Findings
 ) -> tuple[Entry, ...]:
     items = []
     for file in files:
@@ -57,7 +57,7 @@ def merge_entries(
                 items += [] if node.value is None else [_item(node, vars)]
     complete = not findings.problems
     entries: dict[str, Entry] = {}
-    listed: dict[tuple[int, str], Node] = {}
+    listed: dict[tuple[int, str], Located] = {}
     for item, name in zip(items, _names(items), strict=True):
         first = listed.setdefault((id(item.node.source), name), item.node)
         if first is not item.node:
@@ -70,7 +70,7 @@ def merge_entries(
     return tuple(entries.values())
 
 
-def has_source(layer: Layer) -> bool:
+def has_source(layer: Declaration) -> bool:
     """`helm` with no chart only overrides settings."""
     keys = layer.keys() & set(SOURCE_KEYS)
     return bool(keys - {"helm"}) or ("helm" in keys and "chart" in layer["helm"].fields())
@@ -85,7 +85,7 @@ def _on_top(under: Entry | None, name: str, item: _Item) -> Entry:
     return Entry(name, node, (*(under.layers if under else ()), item.layer))
 
 
-def _item(node: Node, vars: dict[str, Any]) -> _Item:
+def _item(node: Located, vars: dict[str, Any]) -> _Item:
     if isinstance(node.value, str):
         word = node.filled(vars).text
         if not (re.search(r"[/\\\n]|^\.\.?$", word) or is_glob(word) or _is_manifest(word)):
@@ -99,7 +99,7 @@ def _is_manifest(word: str) -> bool:
     return word.lower().endswith(MANIFEST_ENDINGS)
 
 
-def _long_form(node: Node, vars: dict[str, Any]) -> _Item:
+def _long_form(node: Located, vars: dict[str, Any]) -> _Item:
     layer = node.fields()
     keys = [key for key in SOURCE_KEYS if key in layer and has_source({key: layer[key]})]
     if len(keys) > 1:
@@ -121,7 +121,7 @@ def _long_form(node: Node, vars: dict[str, Any]) -> _Item:
     return _Item(node, layer, None, _path_of((source.items() or [source])[0], vars))
 
 
-def _path_of(source: Node, vars: Mapping[str, Any]) -> tuple[str, ...]:
+def _path_of(source: Located, vars: Mapping[str, Any]) -> tuple[str, ...]:
     """The steps that lead to a source, each fit for a name."""
     if is_inline(source.value):
         steps = next(iter(source.value)).split("/")
@@ -172,7 +172,7 @@ def _joined(steps: Sequence[str]) -> str:
     return "-".join(steps)[-_NAME_LENGTH:].lstrip("._-")
 
 
-def _no_source(node: Node, name: str, known: Collection[str]) -> NodeimgError:
+def _no_source(node: Located, name: str, known: Collection[str]) -> NodeimgError:
     if close := closest(name, known):
         remedy = f"To override an addon of the extended file, did you mean `{close}`?"
     elif name in catalog.names():

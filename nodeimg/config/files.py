@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from nodeimg.config.located import Findings, Located
 from nodeimg.config.model import FileSpec
-from nodeimg.config.node import Findings, Node
 from nodeimg.config.schema import fill_checked
 from nodeimg.support.disk import missing, shown, walk
 from nodeimg.support.errors import NodeimgError
@@ -26,7 +26,7 @@ RESERVED = {
 
 
 def resolve_files(
-    configs: Sequence[Node], vars: dict[str, Any], findings: Findings
+    configs: Sequence[Located], vars: dict[str, Any], findings: Findings
 ) -> tuple[FileSpec, ...]:
     """For one path on the node, the extending file wins."""
     chosen: dict[str, FileSpec] = {}
@@ -46,7 +46,7 @@ def resolve_files(
     return tuple(chosen.values())
 
 
-def _expand(entry: Node) -> Iterator[FileSpec]:
+def _expand(entry: Located) -> Iterator[FileSpec]:
     source, to = entry["from"].file, entry["to"]
     if not to.text.startswith("/") or "${cluster." in to.text:
         raise to.error("`to` must be an absolute path, known at build time")
@@ -63,7 +63,7 @@ def _expand(entry: Node) -> Iterator[FileSpec]:
         yield FileSpec(file, _destination(path, to), _mode(entry, file), entry.at, secrets)
 
 
-def _destination(text: str, to: Node) -> str:
+def _destination(text: str, to: Located) -> str:
     path = posixpath.normpath("/" + text.lstrip("/"))
     for refused, why in RESERVED.items():
         if PurePosixPath(path).is_relative_to(refused):
@@ -73,7 +73,7 @@ def _destination(text: str, to: Node) -> str:
     return path
 
 
-def _mode(entry: Node, file: Path) -> int:
+def _mode(entry: Located, file: Path) -> int:
     if "mode" not in entry.value:
         if not file.is_file():
             raise missing(file, entry.at)

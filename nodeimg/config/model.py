@@ -143,11 +143,15 @@ class FileSpec:
 
 @dataclass(frozen=True)
 class Base:
-    """The node image to build on. `kubernetes` is "1.34.3", or "1.34" where no patch is known."""
+    """The node image to build on. `kubernetes` is "1.34.3", or "1.34" where no patch is known.
+
+    `named` is false for a default, which neither the user's file nor an option asked for.
+    """
 
     reference: str
     kubernetes: str
     reason: str
+    named: bool = True
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from nodeimg.config import schema
-from nodeimg.config.node import Findings, Node
+from nodeimg.config.located import Findings, Located
 from nodeimg.support.disk import read_file, read_limited, shown
 from nodeimg.support.errors import Location, NodeimgError, Problem
 from nodeimg.support.placeholders import as_text
@@ -24,7 +24,7 @@ STDIN = "-"
 _FOREIGN = ("values", "patch")
 
 
-def read_chain(path: str, findings: Findings) -> list[Node]:
+def read_chain(path: str, findings: Findings) -> list[Located]:
     """The files, the most extended first. Parts that break the schema are reported and left out."""
     chain = [_read_first(path, findings)]
     seen = [] if path == STDIN else [Path(path).resolve()]
@@ -37,7 +37,7 @@ def read_chain(path: str, findings: Findings) -> list[Node]:
     return chain
 
 
-def _read_first(path: str, findings: Findings) -> Node:
+def _read_first(path: str, findings: Findings) -> Located:
     if path == STDIN:
         at = Location("<stdin>")
         return _parse(read_limited(sys.stdin.buffer, at), at, Path(), findings)
@@ -58,7 +58,7 @@ def folder_of(path: str) -> Path:
     return Path(path).parent if is_file and path != "/dev/stdin" else Path()
 
 
-def _read_parent(named: Node, seen: list[Path], findings: Findings) -> Node:
+def _read_parent(named: Located, seen: list[Path], findings: Findings) -> Located:
     if "://" in named.text or "${" in named.text:
         raise named.error("`extends` takes the plain path of a local file")
     file = named.file
@@ -70,10 +70,10 @@ def _read_parent(named: Node, seen: list[Path], findings: Findings) -> Node:
     return _parse(data, Location(shown(file)), file.parent, findings)
 
 
-def _parse(data: bytes, at: Location, folder: Path, findings: Findings) -> Node:
+def _parse(data: bytes, at: Location, folder: Path, findings: Findings) -> Located:
     documents = load_documents(data, at)
     if not documents:
-        return Node({}, at, folder)
+        return Located({}, at, folder)
     first = documents[0]
     if isinstance(first.value, dict) and {"apiVersion", "kind"} <= first.value.keys():
         raise NodeimgError(
@@ -88,7 +88,7 @@ def _parse(data: bytes, at: Location, folder: Path, findings: Findings) -> Node:
             at=documents[1].at(),
         )
     findings.problems += _misread(data, at)
-    root = Node(_as_typed(first.value, first, ()), first, folder)
+    root = Located(_as_typed(first.value, first, ()), first, folder)
     return replace(root, value=schema.sound_part(root, findings))
 
 

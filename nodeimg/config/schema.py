@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache, reduce
 from typing import TYPE_CHECKING, Any
 
-from nodeimg.config.node import Findings, Node
+from nodeimg.config.located import Findings, Located
 from nodeimg.kube.fields import spell
 from nodeimg.support.cache import Cache
 from nodeimg.support.errors import InvalidInput, Problem
@@ -45,7 +45,7 @@ _OTHER_WORDS = {
 }
 
 
-def sound_part(root: Node, findings: Findings) -> dict[str, Any]:
+def sound_part(root: Located, findings: Findings) -> dict[str, Any]:
     """Reports where a file breaks the schema, and gives the rest, so that checking can go on."""
     errors = [error for error in _errors(root.value, "") if not _awaits_variable(error)]
     findings.problems += (problem for error in errors for problem in _explain(error, root))
@@ -60,7 +60,7 @@ def sound_part(root: Node, findings: Findings) -> dict[str, Any]:
     return sound
 
 
-def fill_checked(node: Node, vars: dict[str, Any], pointer: str) -> Node:
+def fill_checked(node: Located, vars: dict[str, Any], pointer: str) -> Located:
     """Fills in variables, whose values must then suit the part of the schema at `pointer`."""
     filled = node.filled(vars)
     if filled.value != node.value and (errors := _errors(filled.value, pointer)):
@@ -90,13 +90,14 @@ def _errors(value: Any, pointer: str) -> list[ValidationError]:
 def _awaits_variable(error: ValidationError) -> bool:
     """The value is checked once it is filled. What is merged before that cannot be a variable."""
     path = list(error.absolute_path)
-    fillable = path == ["kubernetes"] or (len(path) > 2 and path[2:] not in (["vars"], ["patches"]))
+    nested = len(path) > 2 and path[2:] not in (["vars"], ["patches"])
+    fillable = nested or path in (["kubernetes"], ["boot"])
     is_value = isinstance(error.instance, str) and "propertyNames" not in error.schema_path
     return fillable and is_value and "${vars." in str(error.instance)
 
 
-def _explain(error: ValidationError, root: Node) -> Iterator[Problem]:
-    node = reduce(Node.__getitem__, error.absolute_path, root)
+def _explain(error: ValidationError, root: Located) -> Iterator[Problem]:
+    node = reduce(Located.__getitem__, error.absolute_path, root)
     field = spell(node.path) or None
     rule: Any = error.schema
     if error.validator == "additionalProperties":
@@ -148,7 +149,7 @@ def _kind(value: Any) -> str:
     return "empty" if value is None else kinds.get(type(value), "a number")
 
 
-def _instead_of(key: str, known: list[str], mapping: Node) -> str:
+def _instead_of(key: str, known: list[str], mapping: Located) -> str:
     if key in ("apiVersion", "kind") and "manifests" in known:
         return "An inline manifest goes under a file name, as in `- hello.yaml: |`."
     if "helm" in known and key in _schema()["$defs"]["addon"]["properties"]["helm"]["properties"]:
