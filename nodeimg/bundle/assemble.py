@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 
 import orjson
 
-from nodeimg.bundle import memo
 from nodeimg.bundle.fetched_addon import FetchedAddon
 from nodeimg.bundle.images import choose_images
 from nodeimg.bundle.model import AddonRecord, Bundle
@@ -21,6 +20,7 @@ from nodeimg.plan.stages import is_crd
 from nodeimg.support import limits
 from nodeimg.support.cache import Cache
 from nodeimg.support.errors import Problem
+from nodeimg.support.memo import memo_key
 from nodeimg.validate.between_addons import (
     ByAddon,
     check_namespaces,
@@ -31,6 +31,9 @@ from nodeimg.validate.between_addons import (
 from nodeimg.validate.built_in import built_in
 from nodeimg.validate.objects import check_object
 from nodeimg.validate.secrets import check_secrets
+
+# Below this many bytes, checking a CRD again is quicker than keeping the result.
+_WORTH_CACHING = 64 * 1024
 
 
 def assemble(config: Config, inputs: Sequence[FetchedAddon]) -> Bundle:
@@ -85,9 +88,9 @@ def _with_sound_crds(api: Api, inputs: Sequence[FetchedAddon]) -> tuple[Api, lis
 
 def _check_crd(crd: ManifestObject, api: Api, cache: Cache) -> list[Problem]:
     """Large CRDs are most of the work, and are seldom what an edit changed."""
-    if len(text := orjson.dumps(crd.body)) < memo.WORTH_CACHING:
+    if len(text := orjson.dumps(crd.body)) < _WORTH_CACHING:
         return list(check_object(crd, api))
-    key = memo.key("faultless", api.minor, text)
+    key = memo_key("faultless", api.minor, text)
     if cache.recall(key):
         return []
     faults = list(check_object(crd, api))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from nodeimg.support.errors import Location
 
@@ -29,13 +29,15 @@ class Resource:
 class KubeObject:
     """`resource` is None for a kind that neither Kubernetes nor any addon's CRD provides.
 
-    `hooks` holds `pre-install`, `post-install` or both for a chart's install hook.
+    `hooks` holds `pre-install`, `post-install` or both for a chart's install hook. `origin` is
+    "crds" for a chart's folder of that name, and "nodeimg" for what an addon's settings ask for.
     """
 
     body: Json = field(repr=False)
     at: Location
     resource: Resource | None = None
     hooks: tuple[str, ...] = ()
+    origin: Literal["manifest", "chart", "crds", "nodeimg"] = "manifest"
 
     @property
     def api_version(self) -> str:
