@@ -1,4 +1,4 @@
-"""Expected failures: each says where, what, and how to mend it."""
+"""Expected failures: each says where, what, and how to mend it, and holds no URL's login."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Literal
+
+from nodeimg.support.redaction import redact_text
 
 
 class ExitCode(IntEnum):
@@ -23,10 +25,13 @@ class ExitCode(IntEnum):
 
 @dataclass(frozen=True)
 class Location:
-    """A place in the user's input. `file` is fit to print: a path, or a URL with no credentials."""
+    """A place in the user's input. `file` is a path or a URL."""
 
     file: str
     line: int | None = None
+
+    def __post_init__(self) -> None:
+        _redact_fields(self, "file")
 
     def __str__(self) -> str:
         return self.file if self.line is None else f"{self.file}:{self.line}"
@@ -43,8 +48,17 @@ class Problem:
     field: str | None = None
     severity: Literal["error", "warning", "note"] = "error"
 
+    def __post_init__(self) -> None:
+        _redact_fields(self, "message", "remedy", "object", "field")
+
     def __str__(self) -> str:
         return ": ".join(str(p) for p in (self.at, self.object, self.field, self.message) if p)
+
+
+def _redact_fields(frozen: Location | Problem, *names: str) -> None:
+    for name in names:
+        if text := getattr(frozen, name):
+            object.__setattr__(frozen, name, redact_text(text))
 
 
 class NodeimgError(Exception):
@@ -58,7 +72,7 @@ class NodeimgError(Exception):
         at: Location | None = None,
         code: ExitCode = ExitCode.INVALID,
     ) -> None:
-        super().__init__(message)
+        super().__init__(redact_text(message))
         self.problems: tuple[Problem, ...] = (Problem(message, at, remedy),)
         self.code = code
 

@@ -37,9 +37,8 @@ class Reference:
             host, rest = DOCKER_HUB, text
         match = _REST.fullmatch(rest)
         if not match or not _HOST.fullmatch(host):
-            shown = re.sub(r"[^/@]*:[^/@]*@(?=[^/]*/)", "", text)
             raise NodeimgError(
-                f"{shown!r} is not an image reference",
+                f"{text!r} is not an image reference",
                 "Write it as [registry/]name[:tag][@sha256:digest], with the name in lower case.",
             )
         if host == "index.docker.io":
