@@ -16,7 +16,7 @@ _OPENING = "`'\"(<["
 _CLOSING = "`'\")>].,:;"
 # What selects a revision of a git URL, which messages have to show.
 _HARMLESS_QUERY = re.compile(r"\?((ref|version|timeout|submodules)=[\w./+-]*(&|$))+")
-_PLACE = re.compile(r"""[`'"(<]*[\w~%+@:=-]*[./][\w./~%+@:=-]*""")
+_PATTERN_SYNTAX = re.compile(r"[{^$\\]")
 
 
 def redact_text(text: str) -> str:
@@ -60,7 +60,7 @@ def _without_bare_login(word: str) -> str:
 def _without_query(word: str, *, is_url: bool) -> str:
     place, mark, fragment = word.partition("#")
     address, _, query = place.partition("?")
-    if not is_url and not ("=" in query and _PLACE.fullmatch(address)):
+    if not is_url and ("=" not in query or "/" not in address or _PATTERN_SYNTAX.search(address)):
         return word
     if query and not _HARMLESS_QUERY.fullmatch(f"?{query}"):
         return address

@@ -1,0 +1,139 @@
+"""Recognises private keys and logins in text and in files. Nothing here returns what it found."""
+
+from __future__ import annotations
+
+import binascii
+import mmap
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePath
+
+# Larger files are programs or data, and are searched for private keys only.
+MAX_TEXT_BYTES = 4 << 20
+
+# A header alone is not a key: programs and manuals are full of them.
+_PEM_KEY = re.compile(
+    rb"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY( BLOCK)?-----(?s:.{0,200}?)[A-Za-z0-9+/\\]{60}"
+)
+_OTHER_KEY = re.compile(rb"AGE-SECRET-KEY-1[A-Z0-9]{58}|Private-Lines: \d+\s+[A-Za-z0-9+/]{40}")
+# The start of any PEM block in base64, which is quick to find in a large file.
+_ENCODED_PEM = re.compile(rb"LS0tLS1CRUdJTi[A-Za-z0-9+/]{42}")
+_BASE64 = re.compile(rb"(?<![\w+/-])[\w+/-]{60,}(?:(?:\r?\n|\\n)[ \t]*[\w+/-]+)*")
+_AS_STANDARD_BASE64 = bytes.maketrans(b"-_", b"+/")
+_BASE64_AS_ONES = bytes(bool(re.match(rb"[\w+/-]", bytes([byte]))) for byte in range(256))
+_BASE64_DEPTH = 3
+
+_CREDENTIAL_NAME = re.compile(
+    r"(password|[_.-]passwd|passphrase|[_.-]pass|token|authorization|credentials?"
+    r"|(client|app|api|jwt|session|cookie|webhook|shared|hmac)[_.-]?secret"
+    r"|(api|access|secret|license|encryption|signing)[_.-]?key|(^|[_.-])auth)$",
+    re.IGNORECASE,
+)
+# NAME=value, name: value, "name": "value", name = ["value"] and <name>value<.
+_SETTING = re.compile(
+    r"""(?<![\w.-])(?P<name>[\w.-]+)["']?[ \t]*(?:[:=][ \t]*\[?|>(?=[^<>\n]{1,200}</))"""
+    r"""(?=\s*"(?P<double>[^"\n]{0,200})|\s*'(?P<single>[^'\n]{0,200})|(?P<bare>[^\n,;"']{0,200}))"""
+)
+_STAND_IN = re.compile(
+    r"(?i:(bearer|basic|token)\s*|true|false|null|none|yes|no|~)$"
+    r"|((?i:bearer|basic|token) +)?([$<{\[`|>&*#\\]|%[s(])|(~|\.{0,2})/[a-z0-9._/-]*$"
+)
+_URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/@]+)@")
+_NETRC = re.compile(r"^\s*(?:machine\s+\S+|default)\s+(?:login\s+\S+\s+)?password\s+(\S+)", re.M)
+_ENCRYPTION_KEY = re.compile(r"""secret["']?:[ \t]*["']?[A-Za-z0-9+/]{22}""")
+_ASSIGNMENT = re.compile(r"""^[ \t]*(?:export +)?\w+[ \t]*=[ \t]*["']?[^\s"'#]""", re.M)
+
+# Files that hold nothing else, in a form that has no mark of its own.
+_LOGIN_FILES = (
+    *(".git-credentials", ".pgpass", ".vault-token", ".mylogin.cnf", "*htpasswd"),
+    *("token", "*.token", "*token*.csv", "*.p12", "*.pfx", "*.keytab", "*.kdbx"),
+)
+_SAMPLES = ("*.example", "*.sample", "*.template", "*.dist")
+# In these, `token = x` is code or prose.
+_NOT_SETTINGS = (".md", ".rst", ".html", ".py", ".js", ".ts", ".go", ".rb", ".lua", ".c", ".rego")
+
+
+def holds_private_key(data: bytes, depth: int = _BASE64_DEPTH) -> bool:
+    """Also inside base64, as in a kubeconfig or a cloud's service account file."""
+    if _PEM_KEY.search(data) or _OTHER_KEY.search(data):
+        return True
+    if not depth or b"\1" * 60 not in data.translate(_BASE64_AS_ONES):
+        return False
+    decodings = (decoded for run in _BASE64.findall(data) for decoded in _decodings(run))
+    return any(holds_private_key(decoded, depth - 1) for decoded in decodings)
+
+
+def _decodings(run: bytes) -> Iterator[bytes]:
+    """The run may start with up to three letters of the text before it."""
+    letters = b"".join(run.replace(b"\\n", b"").split()).translate(_AS_STANDARD_BASE64)
+    for start in range(4):
+        with suppress(binascii.Error):
+            decoded = binascii.a2b_base64(letters[start : start + (len(letters) - start) // 4 * 4])
+            if decoded[len(decoded) // 2 :][:16].isascii():
+                yield decoded
+
+
+def names_credential(name: str) -> bool:
+    """Whether a setting of this name holds a password or the like, not the name of a Secret."""
+    return bool(_CREDENTIAL_NAME.search(name))
+
+
+def is_literal(value: str) -> bool:
+    """Whether this is a value, and not a switch, a path or something to be filled in later."""
+    return bool(value.strip()) and not _STAND_IN.match(value.strip())
+
+
+def holds_url_password(text: str) -> bool:
+    return any(map(is_literal, _URL_PASSWORD.findall(text)))
+
+
+def settings_in(text: str) -> Iterator[tuple[str, str]]:
+    """The names and values in a file of settings, whatever its format."""
+    for found in _SETTING.finditer(text):
+        yield found["name"], found["double"] or found["single"] or found["bare"] or ""
+
+
+def holds_login(text: str) -> bool:
+    text = re.sub(r"(?m)^[ \t]*[#;].*", "", text)
+    return (
+        any(names_credential(name) and is_literal(value) for name, value in settings_in(text))
+        or holds_url_password(text)
+        or any(map(is_literal, _NETRC.findall(text)))
+        or ("EncryptionConfiguration" in text and bool(_ENCRYPTION_KEY.search(text)))
+    )
+
+
+def credential_in_file(path: Path, names: Iterable[str]) -> str | None:
+    """What a file with any of these names holds that is secret, as in "a login"."""
+    if not (size := path.stat().st_size):
+        return None
+    if size > MAX_TEXT_BYTES:
+        return "a private key" if _large_file_holds_key(path) else None
+    data = path.read_bytes()
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        data = data.decode("utf-16", errors="replace").encode()
+    if holds_private_key(data):
+        return "a private key"
+    names = [name.lower() for name in names]
+    if _is_named(names, _LOGIN_FILES) and data.strip():
+        return "a login"
+    if b"\0" in data or all(PurePath(name).suffix in _NOT_SETTINGS for name in names):
+        return None
+    text = data.decode("utf-8-sig", errors="replace")
+    if _is_named(names, _SAMPLES):
+        return None
+    if _is_named(names, (".env", ".env.*", ".envrc")) and _ASSIGNMENT.search(text):
+        return "the values of environment variables"
+    return "a login" if holds_login(text) else None
+
+
+def _is_named(names: Iterable[str], patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns for name in names)
+
+
+def _large_file_holds_key(path: Path) -> bool:
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        headers = (binascii.a2b_base64(found[0]) for found in _ENCODED_PEM.finditer(data))
+        return bool(_PEM_KEY.search(data)) or any(b"PRIVATE KEY" in header for header in headers)
