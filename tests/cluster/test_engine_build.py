@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 
 from nodeimg.cli.main import cli
-from nodeimg.deliver.archive import stream
 from nodeimg.image import dockerfile
 from nodeimg.oci.engine import Engine
+from nodeimg.oci.layout import tar_stream
 from tests.lab.host import CACHE
 from tests.support.cli import run
 from tests.support.images import image_of, seeded_image, seeded_index
@@ -253,7 +253,7 @@ def test_labels_stay_text(base, tag):
     labels = {f"k{n}": "".join(rng.choices(pieces, k=n)) for n in range(40)}
     docker("pull", base)
     client = Engine()
-    context = stream({"Dockerfile": dockerfile.render(base, [], labels)}, lambda _: None)
+    context = tar_stream({"Dockerfile": dockerfile.render(base, [], labels)})
     image, name = client.build(context, client.platform), tag()
     docker("tag", image, name)
     assert inspect(name)["Config"]["Labels"].items() >= labels.items()
