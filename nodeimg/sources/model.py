@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 
-from nodeimg.support.errors import Location
+from nodeimg.support.errors import Location, Problem
 
 WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype|html|head|body|\?xml|!--)", re.IGNORECASE)
 
@@ -16,6 +16,7 @@ class Manifest:
 
     `public`: an anonymous URL serves these very bytes, so a Secret in them is no secret.
     `from_chart`: Helm rendered it, so hook annotations count and `${vars.*}` is already filled.
+    `from_crds`: it is a file in a chart's crds/, which Helm installs first and never owns.
     `swept`: a folder or glob took it in, so it may be no manifest at all.
     """
 
@@ -24,6 +25,7 @@ class Manifest:
     public: bool = False
     from_chart: bool = False
     swept: bool = False
+    from_crds: bool = False
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,23 @@ class Origin:
 
 
 @dataclass(frozen=True)
+class Release:
+    """What Helm keeps of an installed chart.
+
+    `record` is the JSON that Helm stores, less its times and status. As in a manifest, a
+    placeholder in it is the user's, and text of the chart's that looks like one is escaped.
+    """
+
+    name: str
+    namespace: str
+    record: bytes = field(repr=False)
+
+
+@dataclass(frozen=True)
 class Fetched:
+    """`release` is there for a chart, unless `helm install` would refuse its objects."""
+
     manifests: tuple[Manifest, ...]
     origins: tuple[Origin, ...]
+    release: Release | None = None
+    warnings: tuple[Problem, ...] = ()

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from functools import reduce
 from typing import Any
 
+from nodeimg.config.located import Located, merged
 from nodeimg.config.model import AddonSpec, HelmSource
-from nodeimg.config.node import Node, merged
 from nodeimg.kube.jsonout import dump_json
 from nodeimg.sources.helm.charts import Chart, find_chart
 from nodeimg.sources.lost_placeholders import refuse_swallowed
@@ -55,7 +55,7 @@ def _values(source: HelmSource, spec: AddonSpec) -> dict[str, Any]:
     layers = []
     for file in source.values_files:
         for document in load_documents(disk.read_file(file, source.at), Location(disk.shown(file))):
-            node = Node(document.value, document, file.parent)
+            node = Located(document.value, document, file.parent)
             if not isinstance(node.value, dict):
                 raise node.error("a values file holds a mapping")
             layers.append(node.filled(spec.vars).value)
