@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import orjson
 
@@ -12,11 +12,10 @@ from nodeimg.bundle.model import AddonRecord, Bundle
 from nodeimg.config.model import AddonSpec, Config
 from nodeimg.kube.api import Api
 from nodeimg.kube.manifest_object import ManifestObject
-from nodeimg.kube.model import KubeObject
+from nodeimg.kube.model import is_crd
 from nodeimg.plan.build import check_plan, make_plan
 from nodeimg.plan.model import Addon
 from nodeimg.plan.order import check_needs, order_addons
-from nodeimg.plan.stages import is_crd
 from nodeimg.support import limits
 from nodeimg.support.cache import Cache
 from nodeimg.support.errors import Problem
@@ -26,10 +25,9 @@ from nodeimg.validate.between_addons import (
     check_namespaces,
     merge_repeats,
     new_namespaces,
-    settle,
 )
 from nodeimg.validate.built_in import built_in
-from nodeimg.validate.objects import check_object
+from nodeimg.validate.objects import check_object, settle
 from nodeimg.validate.secrets import check_secrets
 
 # Below this many bytes, checking a CRD again is quicker than keeping the result.
@@ -40,17 +38,28 @@ def assemble(config: Config, inputs: Sequence[FetchedAddon]) -> Bundle:
     if excess := _excess(inputs):
         return Bundle((), (), (), excess, {})
     problems = [problem for found in inputs for problem in found.contents.problems]
-    api, faults = _with_sound_crds(built_in(config.base.kubernetes), inputs)
-    settled = {
-        found.spec.name: [settle(obj, found.spec, api) for obj in found.contents.objects]
-        for found in inputs
-    }
-    specs = _in_boot_order(config.addons)
-    objects, conflicts = merge_repeats({spec.name: settled[spec.name] for spec in specs})
-    problems += [*_version_warning(api), *faults, *_check_objects(objects, api), *conflicts]
+    specs, ancestors = _in_boot_order(config.addons)
+
+    def merged(found: ByAddon) -> ByAddon:
+        kept, conflicts = merge_repeats(specs, found, lambda a, b: b in ancestors.get(a, ()))
+        problems.extend(conflicts)
+        return kept
+
+    # CRDs come first: the copy that counts, if it passes, is the schema of its resources.
+    api = built_in(config.base.kubernetes)
+    own_crds, faulty = _checked_crds(inputs, api, problems)
+    crds = merged(own_crds)
+    final = {crd.name: crd for spec in specs for crd in crds[spec.name]}.values()
+    api = api.with_crds(crd for crd in final if crd.name not in faulty)
+    api = api.with_crds((crd for crd in final if crd.name in faulty), schemas=False)
+    own_others = _checked_others(inputs, api, problems)
+    others = merged(own_others)
+    objects = {spec.name: [*crds[spec.name], *others[spec.name]] for spec in specs}
+    own = {spec.name: [*own_crds[spec.name], *own_others[spec.name]] for spec in specs}
+
+    problems += [*_version_warning(api), *check_namespaces(specs, objects)]
     for spec in config.addons:
-        problems += check_secrets(settled[spec.name], spec)
-    problems += check_namespaces(specs, objects)
+        problems += check_secrets(own[spec.name], spec)
     images = choose_images(objects, config.images, api)
     addons = _as_addons(config.addons, objects)
     problems += [*check_plan(addons), *images.problems]
@@ -73,43 +82,59 @@ def _excess(inputs: Sequence[FetchedAddon]) -> tuple[Problem, ...]:
     return ()
 
 
-def _with_sound_crds(api: Api, inputs: Sequence[FetchedAddon]) -> tuple[Api, list[Problem]]:
-    """Checks the CRDs first: only one that passes can be trusted as a schema."""
-    sound: list[KubeObject] = []
-    faulty: list[KubeObject] = []
-    problems: list[Problem] = []
+def _checked_crds(
+    inputs: Sequence[FetchedAddon], api: Api, problems: list[Problem]
+) -> tuple[ByAddon, set[str]]:
+    """Each addon's CRDs, and the names of those with an error. Adds to `problems`."""
+    crds: dict[str, list[ManifestObject]] = {found.spec.name: [] for found in inputs}
+    faulty = set()
     for found in inputs:
         for obj in filter(is_crd, found.contents.objects):
-            faults = _check_crd(settle(obj, found.spec, api), api, found.cache)
+            crd, faults = _check_crd(settle(obj, found.spec, api), api, found.cache)
+            crds[found.spec.name].append(crd)
             problems += faults
-            (faulty if any(fault.severity == "error" for fault in faults) else sound).append(obj)
-    return api.with_crds(sound).with_crds(faulty, schemas=False), problems
+            if any(fault.severity == "error" for fault in faults):
+                faulty.add(crd.name)
+    return crds, faulty
 
 
-def _check_crd(crd: ManifestObject, api: Api, cache: Cache) -> list[Problem]:
+def _check_crd(crd: ManifestObject, api: Api, cache: Cache) -> tuple[ManifestObject, list[Problem]]:
     """Large CRDs are most of the work, and are seldom what an edit changed."""
     if len(text := orjson.dumps(crd.body)) < _WORTH_CACHING:
-        return list(check_object(crd, api))
+        return check_object(crd, api)
     key = memo_key("faultless", api.minor, text)
     if cache.recall(key):
-        return []
-    faults = list(check_object(crd, api))
+        return crd, []
+    crd, faults = check_object(crd, api)
     cache.remember(key, not faults)
-    return faults
+    return crd, faults
 
 
-def _check_objects(addons: ByAddon, api: Api) -> Iterator[Problem]:
-    for objects in addons.values():
-        for obj in objects:
-            if not is_crd(obj):
-                yield from check_object(obj, api)
+def _checked_others(inputs: Sequence[FetchedAddon], api: Api, problems: list[Problem]) -> ByAddon:
+    """Each addon's objects but for CRDs. Adds to `problems`."""
+    settled = {
+        found.spec.name: [
+            settle(o, found.spec, api) for o in found.contents.objects if not is_crd(o)
+        ]
+        for found in inputs
+    }
+    of_charts = {str(obj) for objects in settled.values() for obj in objects if obj.from_chart}
+    for objects in settled.values():
+        for position, obj in enumerate(objects):
+            exists = not obj.from_chart and str(obj) in of_charts
+            objects[position], faults = check_object(obj, api, exists=exists)
+            problems += faults
+    return settled
 
 
-def _in_boot_order(specs: Sequence[AddonSpec]) -> list[AddonSpec]:
+def _in_boot_order(
+    specs: Sequence[AddonSpec],
+) -> tuple[list[AddonSpec], Mapping[str, Collection[str]]]:
+    """Also gives, for each addon, all that it waits for."""
     if any(check_needs(specs)):
-        return list(specs)
+        return list(specs), {}
     ancestors = order_addons(specs).ancestors
-    return sorted(specs, key=lambda spec: len(ancestors[spec.name]))
+    return sorted(specs, key=lambda s: (s.start == "manual", len(ancestors[s.name]))), ancestors
 
 
 def _as_addons(specs: Sequence[AddonSpec], objects: ByAddon) -> list[Addon]:

@@ -14,7 +14,7 @@ TypeName = tuple[str, str]
 
 @dataclass(frozen=True)
 class Kind:
-    """`served` is false for a built-in API that is off by default, or an unserved CRD version."""
+    """`served` is false for a built-in API that is off by default, or such a version of a CRD."""
 
     resource: Resource
     schema: Json = field(repr=False)

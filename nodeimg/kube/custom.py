@@ -1,9 +1,11 @@
-"""What the API server does to a custom resource before it validates it."""
+"""What kubectl and the API server do to an object before it is validated: nulls and defaults."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from typing import Any
+
+import orjson
 
 from nodeimg.kube.fields import FieldPath, dig
 
@@ -23,17 +25,35 @@ def schemas_along(schema: Any, path: FieldPath) -> Iterator[Any]:
         yield (schema := field_schema(schema, step))
 
 
-def without_nulls(value: Any, schema: Any) -> Any:
-    """`kubectl apply` gets such nulls pruned, where server-side apply would be refused."""
-    if schema and isinstance(value, list):
-        return [without_nulls(item, schema.get("items")) for item in value]
-    if not schema or not isinstance(value, dict):
+def holds_null(value: Any) -> bool:
+    """Quick, and may also say so for a string that holds JSON."""
+    return b'":null' in orjson.dumps(value)
+
+
+def without_nulls(value: Any) -> Any:
+    """As `kubectl apply` creates an object: with no null field at any depth. Null items stay."""
+    if not isinstance(value, dict | list) or not holds_null(value):
         return value
-    fields = ((key, item, field_schema(schema, key)) for key, item in value.items())
+    if isinstance(value, list):
+        return [without_nulls(item) for item in value]
+    return {key: without_nulls(item) for key, item in value.items() if item is not None}
+
+
+def without_ignored_nulls(value: Any, schema: Any, *, custom: bool) -> Any:
+    """Less the nulls that mean nothing to the server. In a built-in kind's map, null means ""."""
+    if not schema or not isinstance(value, dict | list) or not holds_null(value):
+        return value
+    if isinstance(value, list):
+        return [without_ignored_nulls(item, schema.get("items"), custom=custom) for item in value]
+
+    def is_ignored(key: str) -> bool:
+        inner = field_schema(schema, key) if custom else dig(schema, "properties", key)
+        return inner is not None and not inner.get("nullable")
+
     return {
-        key: without_nulls(item, inner)
-        for key, item, inner in fields
-        if item is not None or not inner or inner.get("nullable")
+        key: without_ignored_nulls(item, field_schema(schema, key), custom=custom)
+        for key, item in value.items()
+        if item is not None or not is_ignored(key)
     }
 
 

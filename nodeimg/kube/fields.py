@@ -17,13 +17,14 @@ class Finding:
     """Never quotes a value from the object, which may be secret.
 
     `cause` is "shape" where the server cannot decode the value, "field" or "choice" where it does
-    not know a name, which another release may, "repeat" for a list item, and else "rule".
+    not know a name, which another release may, "key" for a list item that the server stores but
+    that server-side apply cannot tell from the others, and else "rule".
     """
 
     path: FieldPath
     message: str
     remedy: str | None = None
-    cause: Literal["shape", "field", "choice", "repeat", "rule"] = "rule"
+    cause: Literal["shape", "field", "choice", "key", "rule"] = "rule"
 
 
 def spell(path: FieldPath) -> str:
@@ -45,6 +46,16 @@ def dig(value: Any, *path: str | int) -> Any:
         else:
             return None
     return value
+
+
+def without(value: Any, path: FieldPath) -> Any:
+    """A copy with no field at `path`. It shares all that is not on the way there."""
+    step, copy = path[0], value.copy()
+    if len(path) > 1:
+        copy[step] = without(value[step], path[1:])
+    else:
+        del copy[step]
+    return copy
 
 
 def items_at(value: Any, *path: str | int) -> list[tuple[int, dict[str, Any]]]:

@@ -31,6 +31,7 @@ class KubeObject:
 
     `hooks` holds `pre-install`, `post-install` or both for a chart's install hook. `origin` is
     "crds" for a chart's folder of that name, and "nodeimg" for what an addon's settings ask for.
+    `needs_create`: a plain create takes the object, and server-side apply does not.
     """
 
     body: Json = field(repr=False)
@@ -38,6 +39,11 @@ class KubeObject:
     resource: Resource | None = None
     hooks: tuple[str, ...] = ()
     origin: Literal["manifest", "chart", "crds", "nodeimg"] = "manifest"
+    needs_create: bool = False
+
+    @property
+    def from_chart(self) -> bool:
+        return self.origin in ("chart", "crds")
 
     @property
     def api_version(self) -> str:
@@ -63,6 +69,14 @@ class KubeObject:
     def __str__(self) -> str:
         name = self.name or f"{self.body['metadata'].get('generateName', '')}*"
         return f"{self.kind} {self.namespace}/{name}" if self.namespace else f"{self.kind} {name}"
+
+
+def is_namespace(obj: KubeObject) -> bool:
+    return (obj.group, obj.kind) == ("", "Namespace")
+
+
+def is_crd(obj: KubeObject) -> bool:
+    return (obj.group, obj.kind) == ("apiextensions.k8s.io", "CustomResourceDefinition")
 
 
 @dataclass(frozen=True)

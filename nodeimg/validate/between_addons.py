@@ -1,58 +1,80 @@
-"""What only all addons together can tell: scopes, repeats, and namespaces that nothing makes."""
+"""What only all addons together can tell: repeated objects, and namespaces that nothing makes."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from nodeimg.config.model import PHASES, AddonSpec
-from nodeimg.kube.api import Api
-from nodeimg.kube.custom import without_nulls
 from nodeimg.kube.fields import Finding, dig, spell, walk
-from nodeimg.kube.manifest_object import ManifestObject
-from nodeimg.kube.model import BUILT_IN_NAMESPACES, KubeObject, Resource
+from nodeimg.kube.manifest_object import ManifestObject, Severity
+from nodeimg.kube.model import BUILT_IN_NAMESPACES, KubeObject, Resource, is_crd, is_namespace
 from nodeimg.support.errors import Problem
 from nodeimg.support.spelling import did_you_mean
 
 ByAddon = Mapping[str, Sequence[ManifestObject]]
 
 _STORAGE_NAMESPACE = "local-path-storage"
-# `kubectl get` prints these. They belong to the object in that cluster, and no other takes them.
-_OF_ANOTHER_CLUSTER = ("uid", "resourceVersion", "managedFields")
 
 
-def settle(obj: ManifestObject, spec: AddonSpec, api: Api) -> ManifestObject:
-    """The object with its resource, and with a namespace just if its kind has them."""
-    kind = api.kind_of(obj)
-    metadata = {k: v for k, v in obj.body["metadata"].items() if k not in _OF_ANOTHER_CLUSTER}
-    if kind and not kind.resource.namespaced:
-        metadata.pop("namespace", None)
-    elif not obj.namespace and (kind or spec.namespace):
-        metadata["namespace"] = spec.namespace or "default"
-    body = without_nulls(obj.body, kind.schema) if kind and kind.custom else obj.body
-    resource = kind.resource if kind else None
-    return replace(obj, body={**body, "metadata": metadata}, resource=resource)
+def merge_repeats(
+    specs: Sequence[AddonSpec], addons: ByAddon, waits_for: Callable[[str, str], bool]
+) -> tuple[dict[str, list[ManifestObject]], list[Problem]]:
+    """Leaves what kubectl and Helm would, if they installed `specs` in this order.
 
-
-def merge_repeats(addons: ByAddon) -> tuple[dict[str, list[ManifestObject]], list[Problem]]:
-    """Takes addons in the order in which they are applied: the first keeps a repeated object."""
-    firsts: dict[tuple[object, ...], ManifestObject] = {}
-    kept: dict[str, list[ManifestObject]] = {name: [] for name in addons}
+    A repeated object is applied once, in its final form, by the first addon that has it. But a
+    workload or the like that an addon changes after another has installed it is applied by both.
+    """
+    firsts: dict[tuple[object, ...], tuple[AddonSpec, int]] = {}
+    kept: dict[str, list[ManifestObject]] = {spec.name: [] for spec in specs}
     problems = []
-    for name, objects in addons.items():
-        for obj in objects:
+    for spec in specs:
+        for obj in addons[spec.name]:
             # A hook's copy of an object lives for that hook only.
-            moment = (name, obj.hooks) if obj.hooks else None
+            moment = (spec.name, obj.hooks, _weight(obj)) if obj.hooks else None
             key = obj.group, obj.kind, obj.namespace, obj.name or id(obj), moment
-            first = firsts.setdefault(key, obj)
-            if first is obj:
-                kept[name].append(obj)
-            elif first.body != obj.body:
-                problems.append(_conflict(first, obj))
+            if key in firsts:
+                holder, position = firsts[key]
+                earlier = kept[holder.name][position]
+                in_turn = waits_for(spec.name, holder.name)
+                # A manual addon may never start.
+                is_there = holder is spec or holder.start == "boot" or in_turn
+                if earlier.body == obj.body and is_there:
+                    continue
+                if earlier.body != obj.body:
+                    problems.append(_differs(earlier, obj))
+                if obj.origin == "crds" and is_there:
+                    continue
+                at_once = is_there and (holder.start == spec.start)
+                if at_once and (not in_turn or is_crd(obj) or is_namespace(obj)):
+                    kept[holder.name][position] = _applied_over(earlier, obj)
+                    continue
+            firsts[key] = spec, len(kept[spec.name])
+            kept[spec.name].append(obj)
     return kept, problems
 
 
-def _conflict(first: ManifestObject, second: ManifestObject) -> Problem:
+def _weight(hook: ManifestObject) -> str:
+    return str(dig(hook.body, "metadata", "annotations", "helm.sh/hook-weight"))
+
+
+def _applied_over(earlier: ManifestObject, later: ManifestObject) -> ManifestObject:
+    """kubectl removes the fields that it applied before, and leaves those that Helm did."""
+    if not earlier.from_chart:
+        return later
+    needs_create = earlier.needs_create or later.needs_create
+    body = _overlaid(earlier.body, later.body)
+    return replace(later, body=body, origin=earlier.origin, needs_create=needs_create)
+
+
+def _overlaid(under: Any, over: Any) -> Any:
+    if not (isinstance(under, dict) and isinstance(over, dict)):
+        return over
+    return under | {key: _overlaid(under.get(key), value) for key, value in over.items()}
+
+
+def _differs(first: ManifestObject, second: ManifestObject) -> Problem:
     differences = (
         path
         for one, other in ((second.body, first.body), (first.body, second.body))
@@ -62,25 +84,36 @@ def _conflict(first: ManifestObject, second: ManifestObject) -> Problem:
     path = next(differences, ())
     path = path[:1] if second.kind == "Secret" else path
     message = f"is also defined at {first.at}, with another {spell(path) or 'content'}"
-    remedy = "Remove one of them, as a patch of `$patch: delete` does, or make them equal."
-    return second.problem(Finding((), message, remedy))
+    mend = "remove one of them, as a patch of `$patch: delete` does, or make them equal."
+    severity: Severity = "warning"
+    if second.origin == "crds":
+        remedy = "That one counts: Helm skips a CRD in crds/ that is already there."
+    elif second.origin == "chart" and not (is_crd(second) or is_namespace(second)):
+        remedy, severity = f"Helm refuses an object that is already there, so {mend}", "error"
+    else:
+        remedy = f"This one counts, as it is applied later. If that is not meant, {mend}"
+    return second.problem(Finding((), message, remedy), severity)
 
 
 def new_namespaces(specs: Sequence[AddonSpec], addons: ByAddon) -> dict[str, KubeObject]:
     """For each addon that needs it, the Namespace that its `namespace:` asks for."""
-    made, existing = {}, set(BUILT_IN_NAMESPACES)
+    made, at_boot = {}, set(BUILT_IN_NAMESPACES)
+
+    def make(spec: AddonSpec, existing: set[str]) -> None:
+        if spec.namespace and spec.namespace not in existing:
+            existing.add(spec.namespace)
+            body = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": spec.namespace}}
+            resource = Resource("namespaces", False)
+            made[spec.name] = KubeObject(body, spec.at, resource, origin="nodeimg")
+
     for phase in PHASES:
-        members = [spec for spec in specs if spec.phase == phase]
-        existing.update(name for spec in members for name in _namespaces(addons[spec.name]))
+        members = [spec for spec in specs if spec.phase == phase and spec.start == "boot"]
+        at_boot.update(name for spec in members for name in _namespaces(addons[spec.name]))
         for spec in members:
-            if spec.namespace and spec.namespace not in existing:
-                existing.add(spec.namespace)
-                body = {
-                    "apiVersion": "v1",
-                    "kind": "Namespace",
-                    "metadata": {"name": spec.namespace},
-                }
-                made[spec.name] = KubeObject(body, spec.at, Resource("namespaces", False))
+            make(spec, at_boot)
+    for spec in specs:
+        if spec.start == "manual":
+            make(spec, {*at_boot, *_namespaces(addons[spec.name])})
     return made
 
 
@@ -102,4 +135,4 @@ def check_namespaces(specs: Sequence[AddonSpec], addons: ByAddon) -> Iterator[Pr
 
 
 def _namespaces(objects: Sequence[ManifestObject]) -> Iterator[str]:
-    return (obj.name for obj in objects if (obj.api_version, obj.kind) == ("v1", "Namespace"))
+    return (obj.name for obj in objects if is_namespace(obj))

@@ -1,21 +1,32 @@
-"""One object against the schema of its kind."""
+"""One object: the form in which kubectl or Helm would send it, and the schema of its kind."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from dataclasses import replace
+from functools import reduce
 
 import orjson
 
+from nodeimg.config.model import AddonSpec
 from nodeimg.kube.api import Api, Kind
-from nodeimg.kube.custom import schemas_along, with_defaults
-from nodeimg.kube.fields import FieldPath, Finding, dig
-from nodeimg.kube.manifest_object import ManifestObject
+from nodeimg.kube.custom import (
+    holds_null,
+    schemas_along,
+    with_defaults,
+    without_ignored_nulls,
+    without_nulls,
+)
+from nodeimg.kube.fields import FieldPath, Finding, dig, without
+from nodeimg.kube.manifest_object import ManifestObject, Severity
 from nodeimg.support import limits
 from nodeimg.support.errors import Problem
 from nodeimg.validate.rules.metadata import check_metadata
 from nodeimg.validate.schema import PRESERVES, Checker
-from nodeimg.validate.unknown_kinds import explain_unserved
+from nodeimg.validate.unknown_kinds import explain_unknown_kind
 
+# `kubectl get` prints these. They belong to the object in that cluster, and no other takes them.
+_OF_ANOTHER_CLUSTER = ("uid", "resourceVersion", "managedFields")
+# The first release that checks a StatefulSet's pod template.
 _CHECKS_STATEFUL_PODS = 34
 # Marks the parts of a CRD that the server decodes without a schema.
 _LOOSE = "x-loosely-read"
@@ -32,23 +43,65 @@ _ALREADY_THERE = {
 }
 
 
-def check_object(obj: ManifestObject, api: Api) -> Iterator[Problem]:
+def settle(obj: ManifestObject, spec: AddonSpec, api: Api) -> ManifestObject:
+    """The object with its resource, a namespace just if its kind has them, and fewer nulls."""
+    kind = api.kind_of(obj)
+    if not obj.from_chart:
+        body = without_nulls(obj.body)
+    elif kind:
+        body = without_ignored_nulls(obj.body, kind.schema, custom=kind.custom)
+    else:
+        body = obj.body
+    metadata = {k: v for k, v in body["metadata"].items() if k not in _OF_ANOTHER_CLUSTER}
+    if kind and not kind.resource.namespaced:
+        metadata.pop("namespace", None)
+    elif not obj.namespace and (kind or spec.namespace):
+        metadata["namespace"] = spec.namespace or "default"
+    resource = kind.resource if kind else None
+    return replace(obj, body={**body, "metadata": metadata}, resource=resource)
+
+
+def check_object(
+    obj: ManifestObject, api: Api, *, exists: bool = False
+) -> tuple[ManifestObject, list[Problem]]:
+    """Gives the object as it is to be sent. One that `exists` may hold only what it changes."""
+    problems = []
     if len(orjson.dumps(obj.body)) > limits.MAX_OBJECT_BYTES:
         remedy = "Split it, or put the data in an image or under `files`."
-        yield obj.problem(Finding((), "is larger than the 3 MiB that the API server takes", remedy))
+        message = "is larger than the 3 MiB that the API server takes"
+        problems.append(obj.problem(Finding((), message, remedy)))
     kind = api.kind_of(obj)
     if kind is None or not kind.served:
-        yield explain_unserved(obj, api)
+        problems.append(explain_unknown_kind(obj, api))
     findings: list[Finding] = []
     Checker(findings).check(obj.body["metadata"], api.metadata, ("metadata",))
     findings += check_metadata(obj, custom=bool(kind and kind.custom))
     if kind and kind.schema:
-        findings += _check_content(obj, kind)
-    for finding in _without_echoes(findings):
-        yield obj.problem(finding, "warning" if _may_pass(finding, obj, kind, api) else "error")
+        findings += _check_content(obj, kind, whole=not exists and str(obj) not in _ALREADY_THERE)
+    findings = _without_echoes(findings, obj)
+    for finding in findings:
+        severity: Severity = "warning" if _may_pass(finding, obj, kind, api) else "error"
+        problems.append(obj.problem(finding, severity))
+    return _to_be_sent(obj, findings, api), problems
 
 
-def _check_content(obj: ManifestObject, kind: Kind) -> list[Finding]:
+def _to_be_sent(obj: ManifestObject, findings: list[Finding], api: Api) -> ManifestObject:
+    """Server-side apply refuses more than the plain create of kubectl and Helm does."""
+    body, kind = obj.body, api.kind_of(obj)
+    needs_create = any(finding.cause == "key" for finding in findings)
+    if obj.from_chart:
+        strays = [finding.path for finding in findings if finding.cause == "field"]
+        if kind is None or (strays and api.minor != api.schema_minor):
+            needs_create = True  # Only the server knows which fields are stray.
+        else:
+            # A finding may also be about a default that the CRD adds.
+            written = (path for path in strays if path[-1] in (dig(obj.body, *path[:-1]) or ()))
+            body = reduce(without, written, body)
+            needs_create |= kind.custom and holds_null(body)
+    return replace(obj, body=body, needs_create=needs_create)
+
+
+def _check_content(obj: ManifestObject, kind: Kind, *, whole: bool) -> list[Finding]:
     findings: list[Finding] = []
     body = with_defaults(obj.body, kind.schema) if kind.custom else obj.body
     known = {**(kind.schema.get("properties") or {}), "apiVersion": {}, "kind": {}, "metadata": {}}
@@ -57,35 +110,38 @@ def _check_content(obj: ManifestObject, kind: Kind) -> list[Finding]:
         if (status := body.get("status")) is not None:
             Checker(findings, kind.custom, values=False).check(status, known["status"], ("status",))
         known["status"] = {}
-    whole = str(obj) not in _ALREADY_THERE
     Checker(findings, kind.custom, values=whole).check(
         body, {**kind.schema, "properties": known}, ()
     )
     return findings
 
 
-def _without_echoes(findings: list[Finding]) -> list[Finding]:
-    """A misspelled field is not also reported as missing."""
+def _without_echoes(findings: list[Finding], obj: ManifestObject) -> list[Finding]:
+    """Reports a misspelled field, or a list item's missing key, only once."""
     meant = {(f.path[:-1], f.remedy) for f in findings if f.cause == "field"}
-    return [
-        finding
-        for finding in dict.fromkeys(findings)
-        if finding.message != "is required"
-        or (finding.path[:-1], f"Did you mean {finding.path[-1]}?") not in meant
-    ]
+    faulty = {f.path[:end] for f in findings if f.cause in ("rule", "shape") for end in (-1, None)}
+
+    def is_echo(finding: Finding) -> bool:
+        if finding.cause == "key":
+            return finding.path in faulty
+        # In a chart the misspelled field is only a warning, so the missing one is the error.
+        is_missing = finding.message == "is required" and not obj.from_chart
+        return is_missing and (finding.path[:-1], f"Did you mean {finding.path[-1]}?") in meant
+
+    return [finding for finding in dict.fromkeys(findings) if not is_echo(finding)]
 
 
 def _may_pass(finding: Finding, obj: ManifestObject, kind: Kind | None, api: Api) -> bool:
     """Whether the server may take the object in spite of this fault."""
     path = finding.path
+    if finding.cause == "key" or (finding.cause == "field" and obj.from_chart):
+        return True
     if finding.cause in ("field", "choice") and api.minor != api.schema_minor:
         return not (kind and kind.custom)
     if kind is None or path[0] == "metadata":
         return False
     if finding.cause == "field":
         return _is_dropped_silently(kind, path[:-1])
-    if finding.cause == "repeat":
-        return any(dig(schema, _LOOSE) for schema in schemas_along(kind.schema, path))
     if finding.cause == "shape":
         # Decoding takes any number for a custom resource, and its status gets no closer look.
         is_number = type(dig(obj.body, *path)) is float and "number" in finding.message

@@ -1,4 +1,4 @@
-"""A value against an OpenAPI schema, as the API server judges it under server-side apply.
+"""A value against an OpenAPI schema, as the API server judges it.
 
 A JSON Schema library would differ: the server refuses unknown fields by default, takes null for
 absent, reads patterns as RE2, and knows lists whose items have keys.
@@ -18,6 +18,8 @@ from nodeimg.support.spelling import did_you_mean
 from nodeimg.support.yaml.documents import NO_BREAK_SPACES
 from nodeimg.validate.constraints import check_value, is_filled_at_boot, type_fault
 
+# Marks a list of a built-in kind whose items the server does not let repeat.
+UNIQUE = "x-unique"
 PRESERVES = "x-kubernetes-preserve-unknown-fields"
 _EMBEDDED = "x-kubernetes-embedded-resource"
 _TYPED: Json = {
@@ -84,14 +86,14 @@ class Checker:
 
     def _check_list(self, items: list[Any], schema: Json, path: FieldPath) -> None:
         inner = schema.get("items") or {}
-        has_keys = schema.get("x-kubernetes-list-type") in ("map", "set")
         for index, item in enumerate(items):
-            if item is None and not self.custom and not has_keys:
+            if item is None and not self.custom:
                 # Go decodes a null item as an empty one.
                 item = _TYPES.get(inner.get("type", ""), int)()
             self.check(item, inner, (*path, index))
-        if has_keys:
-            self.findings += _repeats(items, schema, path)
+        if schema.get("x-kubernetes-list-type") in ("map", "set"):
+            is_refused = self.values and (self.custom or UNIQUE in schema)
+            self.findings += _check_keys(items, schema, path, is_refused)
 
     def _check_alternatives(self, value: Any, schema: Json, path: FieldPath) -> Iterator[Finding]:
         if not ("allOf" in schema or "anyOf" in schema or "oneOf" in schema or "not" in schema):
@@ -138,19 +140,26 @@ def _home_of(key: str, mapping: Json, fields: Json) -> str:
     return "Check its indentation, or remove it."
 
 
-def _repeats(items: list[Any], schema: Json, path: FieldPath) -> Iterator[Finding]:
+def _check_keys(
+    items: list[Any], schema: Json, path: FieldPath, is_refused: bool
+) -> Iterator[Finding]:
     keys = schema.get("x-kubernetes-list-map-keys")
     seen: dict[bytes, int] = {}
     for index, item in enumerate(items):
-        identity = item
+        at, identity = (*path, index), item
         if keys and isinstance(item, dict):
             # The one key of a built-in list that has a default is a port's protocol.
             identity = [item.get(key, "TCP" if key == "protocol" else None) for key in keys]
         first = seen.setdefault(orjson.dumps(identity, option=orjson.OPT_SORT_KEYS), index)
         if first != index:
             same = f"has the same {' and '.join(keys)} as" if keys else "repeats"
-            remedy = "Server-side apply refuses repeats: keep one of them."
-            yield Finding((*path, index), f"{same} item {first}", remedy, "repeat")
+            remedy = "Keep one of them."
+            if path[-1] == "env" and not is_refused:
+                remedy = "The last value counts. Keep one of them."
+            yield Finding(at, f"{same} item {first}", remedy, "rule" if is_refused else "key")
+        elif item is None or (keys and isinstance(item, dict) and None in identity):
+            message = f"has no {keys[0]}" if keys else "is empty"
+            yield Finding(at, message, "Remove the item.", "key")
 
 
 def _fits_none(results: list[list[Finding]], path: FieldPath) -> Finding:

@@ -37,7 +37,7 @@ _LONG_GONE: tuple[tuple[str, str, int], ...] = (
 _AFTER_PSP = "Remove it, and label namespaces for Pod Security Admission instead."
 
 
-def explain_unserved(obj: ManifestObject, api: Api) -> Problem:
+def explain_unknown_kind(obj: ManifestObject, api: Api) -> Problem:
     """For an object whose kind is unknown or not served. An error only if nothing could mend it."""
     finding, severity = _explain(obj, api)
     return obj.problem(finding, severity if api.minor >= api.schema_minor else "warning")

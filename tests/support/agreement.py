@@ -17,13 +17,12 @@ import orjson
 
 from nodeimg.config.model import AddonSpec
 from nodeimg.kube.fields import dig, spell, walk
-from nodeimg.plan.stages import is_crd
+from nodeimg.kube.model import is_crd
 from nodeimg.sources.model import Manifest
 from nodeimg.sources.objects import read_manifest
 from nodeimg.support.errors import Location
-from nodeimg.validate.between_addons import settle
 from nodeimg.validate.built_in import built_in
-from nodeimg.validate.objects import check_object
+from nodeimg.validate.objects import check_object, settle
 from tests.support.apiserver import api_server
 from tests.support.corpus import corpus_addons
 
@@ -116,14 +115,20 @@ class Judges:
 
     def verdict(self, body, change="no change", path=()):
         contents = read(orjson.dumps(body))
-        problems = contents.problems
+        problems, send = contents.problems, self.server.apply
         for obj in contents.objects:
-            obj = settle(obj, AddonSpec("test", _AT), self.api)
-            problems += check_object(obj, self.api)
-            body = obj.body
+            obj, faults = check_object(settle(obj, AddonSpec("test", _AT), self.api), self.api)
+            problems += faults
+            body, send = obj.body, self.create if obj.needs_create else self.server.apply
         errors = [f"{p.field} {p.message}" for p in problems if p.severity == "error"]
         where = f"{body['kind']} {body['metadata']['name']} {spell(path)}"
-        return Verdict(change, where, self.server.apply(body, dry_run=True), errors)
+        return Verdict(change, where, send(body, dry_run=True), errors)
+
+    def create(self, body, *, dry_run):
+        query = {"fieldValidation": "Strict", "dryRun": ["All"] if dry_run else []}
+        collection = self.server.path(body).rpartition("/")[0]
+        answer = self.server.http.post(collection, params=query, json=body)
+        return None if answer.is_success else answer.text
 
     def sample(self, count, changes, seed):
         rng = random.Random(seed)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
-from nodeimg.kube.fields import FieldPath, Finding, dig
+from nodeimg.kube.fields import FieldPath, Finding, dig, items_at
 from nodeimg.validate.rules import common as r
 from nodeimg.validate.rules.metadata import LABELS_AND_ANNOTATIONS
 
@@ -30,6 +30,14 @@ def _requests_within_limits(resources: Any, path: FieldPath) -> Iterator[Finding
         request, limit = (_amount(dig(resources, key, name)) for key in ("requests", "limits"))
         if request is not None and limit is not None and request > limit:
             yield Finding((*path, "requests", name), "is above its limit", "Raise the limit.")
+
+
+def _distinct_port_names(container: Any, path: FieldPath) -> Iterator[Finding]:
+    seen: dict[str, int] = {}
+    for index, port in items_at(container, "ports"):
+        if (name := port.get("name")) and (first := seen.setdefault(str(name), index)) != index:
+            message = f"has the same name as item {first}"
+            yield Finding((*path, "ports", index), message, "Rename or remove one of them.")
 
 
 def _one_volume_source(volume: Any, path: FieldPath) -> Iterator[Finding]:
@@ -67,6 +75,7 @@ RULES: r.Table = {
     "core.v1.Container": [
         r.required("name", "image"),
         r.inside("resources", _requests_within_limits),
+        _distinct_port_names,
     ],
     "core.v1.Container name": [r.dns_label],
     "core.v1.Container imagePullPolicy": [r.among("Always", "IfNotPresent", "Never")],

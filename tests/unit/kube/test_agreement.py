@@ -67,7 +67,7 @@ def test_what_kubectl_apply_takes_is_baked_so_that_server_side_apply_takes_it(se
 
     baked = {body["kind"]: body for body in check([definition, with_nulls, exported]).baked()}
 
-    assert baked["Widget"]["spec"] == {"b": None}
+    assert baked["Widget"]["spec"] == {}
     assert [server.apply(body, dry_run=True) for body in baked.values()] == [None] * 3
 
 

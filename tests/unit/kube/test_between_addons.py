@@ -45,7 +45,7 @@ def test_identical_repeats_go_to_the_addon_that_is_applied_first(project):
 
 
 def test_different_repeats_name_both_places_and_the_field(project):
-    error = project({"a.yaml": obj(data={"k": "1"}), "b.yaml": obj(data={"k": "2"})}).error
+    error = project({"a.yaml": obj(data={"k": "1"}), "b.yaml": obj(data={"k": "2"})}).warning
     assert (
         "b.yaml:1: ConfigMap default/a: is also defined at a.yaml:1, with another data.k" in error
     )
