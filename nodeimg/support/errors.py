@@ -99,3 +99,10 @@ class Unavailable(NodeimgError):
         self, message: str, remedy: str | None = None, *, at: Location | None = None
     ) -> None:
         super().__init__(message, remedy, at=at, code=ExitCode.UNAVAILABLE)
+
+
+class UsageError(NodeimgError):
+    """A command or a call was given what it cannot take."""
+
+    def __init__(self, message: str, remedy: str | None = None) -> None:
+        super().__init__(message, remedy, code=ExitCode.USAGE)

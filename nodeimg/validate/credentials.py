@@ -6,7 +6,6 @@ import binascii
 import mmap
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePath
 
@@ -26,22 +25,29 @@ _BASE64_AS_ONES = bytes(bool(re.match(rb"[\w+/-]", bytes([byte]))) for byte in r
 _BASE64_DEPTH = 3
 
 _CREDENTIAL_NAME = re.compile(
-    r"(password|[_.-]passwd|passphrase|[_.-]pass|token|authorization|credentials?"
+    r"(password|[_.-]passwd|passphrase|[_.-]pass|token|authorization"
     r"|(client|app|api|jwt|session|cookie|webhook|shared|hmac)[_.-]?secret"
-    r"|(api|access|secret|license|encryption|signing)[_.-]?key|(^|[_.-])auth)$",
+    r"|(api|access|secret|license|encryption|signing)[_.-]?key)$",
     re.IGNORECASE,
 )
-# NAME=value, name: value, "name": "value", name = ["value"] and <name>value<.
+_SCHEME = r"(?:(?i:bearer|basic|token) +)?"
+_WORD = rf"{_SCHEME}[^\s,;\"'`}}<]{{1,4000}}+"
+# NAME=value, name: value, "name": "value", name = ["value"] and <name>value</name>.
+# After a colon, several words without quotes are prose.
 _SETTING = re.compile(
-    r"""(?<![\w.-])(?P<name>[\w.-]+)["']?[ \t]*(?:[:=][ \t]*\[?|>(?=[^<>\n]{1,200}</))"""
-    r"""(?=\s*"(?P<double>[^"\n]{0,200})|\s*'(?P<single>[^'\n]{0,200})|(?P<bare>[^\n,;"']{0,200}))"""
+    r"(?<![\w.-])(?P<name>[\w.-]++)[\"']?[ \t]*+(?=(?:"
+    r"[:=][ \t]*+(?:\[\s*+)?(?:\"([^\"\n]{0,200})|'([^'\n]{0,200}))"
+    rf"|=[ \t]*+({_WORD})|:[ \t]*+({_WORD})[ \t]*+(?:$|[\r,\"'}}#])|>({_WORD})</))",
+    re.MULTILINE,
 )
 _STAND_IN = re.compile(
-    r"(?i:(bearer|basic|token)\s*|true|false|null|none|yes|no|~)$"
-    r"|((?i:bearer|basic|token) +)?([$<{\[`|>&*#\\]|%[s(])|(~|\.{0,2})/[a-z0-9._/-]*$"
+    r"(?i:bearer|basic|token|true|false|null|none|yes|no|~|[|>][+-]?|#)$|(~|\.{0,2})/[a-z0-9._/-]*$"
+    rf"|{_SCHEME}(\\?\$([{{(]|[A-Za-z_]\w*$|\d$)|<.*>$|[{{\[`=]|%[s(])"
 )
-_URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/@]+)@")
-_NETRC = re.compile(r"^\s*(?:machine\s+\S+|default)\s+(?:login\s+\S+\s+)?password\s+(\S+)", re.M)
+# Docker's and npm's way to write user:password.
+_ENCODED_LOGIN = re.compile(r"(?<![a-zA-Z])auth[\"']?[ \t]*[:=][ \t]*[\"']?((?:[A-Za-z0-9+/]{4})+)")
+_URL_PASSWORD = re.compile(r"://(?:[^\s/:@]*+:|(?=\w{20}))([^\s/@]++)@")
+_NETRC = re.compile(r"^[ \t]*(?:machine\s+\S+|default)\s+(?:login\s+\S+\s+)?password\s+(\S+)", re.M)
 _ENCRYPTION_KEY = re.compile(r"""secret["']?:[ \t]*["']?[A-Za-z0-9+/]{22}""")
 _ASSIGNMENT = re.compile(r"""^[ \t]*(?:export +)?\w+[ \t]*=[ \t]*["']?[^\s"'#]""", re.M)
 
@@ -69,10 +75,9 @@ def _decodings(run: bytes) -> Iterator[bytes]:
     """The run may start with up to three letters of the text before it."""
     letters = b"".join(run.replace(b"\\n", b"").split()).translate(_AS_STANDARD_BASE64)
     for start in range(4):
-        with suppress(binascii.Error):
-            decoded = binascii.a2b_base64(letters[start : start + (len(letters) - start) // 4 * 4])
-            if decoded[len(decoded) // 2 :][:16].isascii():
-                yield decoded
+        decoded = binascii.a2b_base64(letters[start : start + (len(letters) - start) // 4 * 4])
+        if decoded[len(decoded) // 2 :][:16].isascii():
+            yield decoded
 
 
 def names_credential(name: str) -> bool:
@@ -92,17 +97,22 @@ def holds_url_password(text: str) -> bool:
 def settings_in(text: str) -> Iterator[tuple[str, str]]:
     """The names and values in a file of settings, whatever its format."""
     for found in _SETTING.finditer(text):
-        yield found["name"], found["double"] or found["single"] or found["bare"] or ""
+        yield found["name"], next(filter(None, found.groups()[1:]), "")
 
 
 def holds_login(text: str) -> bool:
     text = re.sub(r"(?m)^[ \t]*[#;].*", "", text)
     return (
         any(names_credential(name) and is_literal(value) for name, value in settings_in(text))
+        or any(map(_is_encoded_login, _ENCODED_LOGIN.findall(text)))
         or holds_url_password(text)
         or any(map(is_literal, _NETRC.findall(text)))
         or ("EncryptionConfiguration" in text and bool(_ENCRYPTION_KEY.search(text)))
     )
+
+
+def _is_encoded_login(letters: str) -> bool:
+    return bool(re.fullmatch(rb"[ -~]+:[ -~]*\n?", binascii.a2b_base64(letters)))
 
 
 def credential_in_file(path: Path, names: Iterable[str]) -> str | None:
@@ -121,9 +131,9 @@ def credential_in_file(path: Path, names: Iterable[str]) -> str | None:
         return "a login"
     if b"\0" in data or all(PurePath(name).suffix in _NOT_SETTINGS for name in names):
         return None
-    text = data.decode("utf-8-sig", errors="replace")
-    if _is_named(names, _SAMPLES):
+    if all(_is_named([name], _SAMPLES) for name in names):
         return None
+    text = data.decode("utf-8-sig", errors="replace")
     if _is_named(names, (".env", ".env.*", ".envrc")) and _ASSIGNMENT.search(text):
         return "the values of environment variables"
     return "a login" if holds_login(text) else None
