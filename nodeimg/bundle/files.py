@@ -3,30 +3,38 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from pathlib import PurePosixPath
 
-from nodeimg.bundle import memo
 from nodeimg.config.model import FileSpec
 from nodeimg.support.cache import Cache
+from nodeimg.support.disk import shown
 from nodeimg.support.errors import Problem
-from nodeimg.validate.secrets import EXPOSED, file_holds_private_key
+from nodeimg.support.memo import memo_key, memoized
+
+# A smaller file is searched in less time than it takes to keep the answer.
+_WORTH_CACHING = 4096
 
 
 def check_files(files: Iterable[FileSpec], cache: Cache) -> Iterator[Problem]:
     for file in files:
-        if not file.bake_secrets and _holds_key(file.source, cache):
+        if not file.bake_secrets and (what := _secret_in(file, cache)):
             yield Problem(
-                f"{file.source.name} holds a private key, which would be baked into the image",
+                f"{shown(file.source)} holds {what}, which would be baked into the image",
                 file.at,
-                f"{EXPOSED} If that is fine, add `bakeSecrets: true` to this entry. "
-                "Else mount it with extraMounts in the kind config.",
+                "Anyone who can pull the image can read it. Mount it with extraMounts in the kind "
+                "config, or, if it may be published, add `bakeSecrets: true` to this entry.",
             )
 
 
-def _holds_key(path: Path, cache: Cache) -> bool:
-    if (status := path.stat()).st_size < memo.WORTH_CACHING:
-        return file_holds_private_key(path)
-    key = memo.key("key", path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-    if (found := cache.recall(key)) is None:
-        cache.remember(key, found := file_holds_private_key(path))
-    return bool(found)
+def _secret_in(file: FileSpec, cache: Cache) -> str | None:
+    names = file.source.name, PurePosixPath(file.to).name
+
+    def search() -> str | None:
+        from nodeimg.validate.credentials import credential_in_file
+
+        return credential_in_file(file.source, names)
+
+    if (status := file.source.stat()).st_size < _WORTH_CACHING:
+        return search()
+    version = status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return memoized(cache, memo_key("secret", file.source.resolve(), names, version), search)

@@ -49,6 +49,8 @@ _ENCODED_LOGIN = re.compile(r"(?<![a-zA-Z])auth[\"']?[ \t]*[:=][ \t]*[\"']?((?:[
 _URL_PASSWORD = re.compile(r"://(?:[^\s/:@]*+:|(?=\w{20}))([^\s/@]++)@")
 _NETRC = re.compile(r"^[ \t]*(?:machine\s+\S+|default)\s+(?:login\s+\S+\s+)?password\s+(\S+)", re.M)
 _ENCRYPTION_KEY = re.compile(r"""secret["']?:[ \t]*["']?[A-Za-z0-9+/]{22}""")
+SECRET_KIND = re.compile(r"""kind\\?["']?[ \t]*:[ \t]*\\?["']?Secret\b""")
+_SECRET_DATA = re.compile(r"""\b(data|stringData)"?:\s*+\{?\s*+"?[\w.-]++"?: *["']?[\w|]""")
 _ASSIGNMENT = re.compile(r"""^[ \t]*(?:export +)?\w+[ \t]*=[ \t]*["']?[^\s"'#]""", re.M)
 
 # Files that hold nothing else, in a form that has no mark of its own.
@@ -111,6 +113,12 @@ def holds_login(text: str) -> bool:
     )
 
 
+def spells_out_secret(text: str) -> bool:
+    """Whether a file or a script holds the manifest of a Secret that has a value."""
+    documents = re.split(r"(?m)^---", text)
+    return any(SECRET_KIND.search(part) and _SECRET_DATA.search(part) for part in documents)
+
+
 def _is_encoded_login(letters: str) -> bool:
     return bool(re.fullmatch(rb"[ -~]+:[ -~]*\n?", binascii.a2b_base64(letters)))
 
@@ -136,6 +144,8 @@ def credential_in_file(path: Path, names: Iterable[str]) -> str | None:
     text = data.decode("utf-8-sig", errors="replace")
     if _is_named(names, (".env", ".env.*", ".envrc")) and _ASSIGNMENT.search(text):
         return "the values of environment variables"
+    if spells_out_secret(text):
+        return "a Secret"
     return "a login" if holds_login(text) else None
 
 
@@ -145,5 +155,5 @@ def _is_named(names: Iterable[str], patterns: Iterable[str]) -> bool:
 
 def _large_file_holds_key(path: Path) -> bool:
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        headers = (binascii.a2b_base64(found[0]) for found in _ENCODED_PEM.finditer(data))
+        headers = map(binascii.a2b_base64, _ENCODED_PEM.findall(data))
         return bool(_PEM_KEY.search(data)) or any(b"PRIVATE KEY" in header for header in headers)

@@ -2,93 +2,155 @@
 
 from __future__ import annotations
 
-import base64
-import mmap
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
 from nodeimg.config.model import AddonSpec
 from nodeimg.kube.fields import FieldPath, Finding, dig, walk
 from nodeimg.kube.manifest_object import ManifestObject
-from nodeimg.support.errors import Problem
+from nodeimg.kube.model import Json, group_of
+from nodeimg.support.errors import Location, NodeimgError, Problem
+from nodeimg.support.placeholders import PLACEHOLDER
 from nodeimg.support.spelling import did_you_mean
-
-# A header alone is not a key: programs and manuals are full of them.
-_PEM_KEY = re.compile(
-    rb"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY( BLOCK)?-----(?s:.{0,200}?)[A-Za-z0-9+/]{60}"
+from nodeimg.support.yaml.documents import load_documents
+from nodeimg.validate.credentials import (
+    SECRET_KIND,
+    holds_login,
+    holds_private_key,
+    spells_out_secret,
 )
-# PEM in base64 once more, as in a kubeconfig.
-_ENCODED_PEM = re.compile(rb"LS0tLS1CRUdJTi[A-Za-z0-9+/]{42}")
-_LAST_APPLIED = ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration")
-EXPOSED = "Anyone who can pull the image can read it."
+
+_EXPOSED = "Anyone who can pull the image can read it."
+# A value that the controller of a custom resource fills in.
+_TEMPLATE = re.compile(r"\s*(\{\{.*\}\}|\$\{[^{}]*\}|\$\([^()]*\))\s*", re.DOTALL)
+_SHORTEST_KEY = 70
+
+_WRITES_SECRET = re.compile(rf"\b(create|patch)\s[^\n;|&]*?\bsecrets?\b|{SECRET_KIND.pattern}")
+# What stands before a namespace or a Secret's name, where a variable gives nothing away.
+_BEFORE_A_NAME = re.compile(
+    r"""(\s(-n|--namespace)[ =]*|\b(namespace|name): +|\s(namespace|ns|secrets?)[ /]+"""
+    r"""|\ssecret +(generic|tls|docker-registry) +)["']?[\w.-]*$"""
+)
 
 
-def holds_private_key(data: bytes | mmap.mmap) -> bool:
-    headers = (base64.b64decode(match[0]) for match in _ENCODED_PEM.finditer(data))
-    return bool(_PEM_KEY.search(data)) or any(b"PRIVATE KEY" in header for header in headers)
+@dataclass(frozen=True)
+class SecretValue:
+    """`what` is how a message refers to `value`."""
 
-
-def file_holds_private_key(path: Path) -> bool:
-    if not path.stat().st_size:
-        return False
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        return holds_private_key(data)
+    path: FieldPath
+    value: Any
+    what: str
 
 
 def check_secrets(objects: Sequence[ManifestObject], spec: AddonSpec) -> Iterator[Problem]:
     if spec.bake_secrets is True:
         return
-    allowed = spec.bake_secrets or ()
     for obj in objects:
-        if not _names(obj) & set(allowed) and (path := next(_private_fields(obj), None)):
-            what = "its data" if _is_secret(obj) else "a private key"
+        if not is_allowed(obj.body, spec) and (found := next(_private_values(obj), None)):
             remedy = (
-                f"{EXPOSED} If that is fine, add `bakeSecrets: [{_name(obj)}]` to the addon "
-                f"{spec.name}. Else create it once the cluster is up."
+                f"{_EXPOSED} Declare it under `inputs` and write ${{input.NAME}} in its place. If "
+                f"it may be published, add `bakeSecrets: [{_name(obj.body)}]` to the addon "
+                f"{spec.name}."
             )
-            yield obj.problem(Finding(path[:1], f"{what} would be baked into the image", remedy))
-    if spec.script and holds_private_key(spec.script.encode(errors="replace")):
-        remedy = f"{EXPOSED} If that is fine, add `bakeSecrets: true` to the addon."
-        yield Problem(f"the script of {spec.name} holds a private key", spec.at, remedy)
-    known = {name for obj in objects for name in _names(obj)}
-    for name in allowed:
+            finding = Finding(found.path[:1], f"{found.what} would be baked into the image", remedy)
+            yield obj.problem(finding)
+    if fault := _script_fault(spec):
+        remedy = (
+            f"{_EXPOSED} Declare the value under `inputs` and write ${{input.NAME}} in its place. "
+            "If it may be published, add `bakeSecrets: true` to the addon."
+        )
+        yield Problem(f"the script of {spec.name} {fault}", spec.at, remedy)
+    known = {name for obj in objects for name in _names(obj.body)}
+    for name in spec.bake_secrets or ():
         if name not in known:
-            close = did_you_mean(name, (obj.name for obj in objects if _is_secret(obj)))
+            close = did_you_mean(name, (obj.name for obj in objects if _is_secret(obj.body)))
             message = f"bakeSecrets names {name}, and {spec.name} has no such Secret"
             yield Problem(message, spec.at, close, severity="warning")
 
 
-def _is_secret(obj: ManifestObject) -> bool:
-    return obj.kind == "Secret" and "." not in obj.group
+def is_allowed(body: Json, spec: AddonSpec) -> bool:
+    return spec.bake_secrets is True or not _names(body).isdisjoint(spec.bake_secrets or ())
 
 
-def _name(obj: ManifestObject) -> str:
-    return obj.name or str(obj.body["metadata"]["generateName"])
+def _name(body: Json) -> str:
+    return str(dig(body, "metadata", "name") or dig(body, "metadata", "generateName"))
 
 
-def _names(obj: ManifestObject) -> set[str]:
-    return {_name(obj), f"{obj.namespace}/{_name(obj)}"}
+def _names(body: Json) -> set[str]:
+    return {_name(body), f"{dig(body, 'metadata', 'namespace') or ''}/{_name(body)}"}
 
 
-def _private_fields(obj: ManifestObject) -> Iterator[FieldPath]:
+def _is_secret(value: Json) -> bool:
+    return value.get("kind") == "Secret" and "." not in group_of(value.get("apiVersion"))
+
+
+def _private_values(obj: ManifestObject) -> Iterator[SecretValue]:
     """Secret values, but for those that an anonymous URL serves just as they are."""
-    for path, value in _secret_values(obj):
-        if not (obj.public and dig(obj.written, *path) == value):
-            yield path
+    for found in secret_values(obj.body):
+        if not (obj.public and dig(obj.written, *found.path) == found.value):
+            yield found
 
 
-def _secret_values(obj: ManifestObject) -> Iterator[tuple[FieldPath, Any]]:
-    if _is_secret(obj):
-        for key in ("data", "stringData"):
-            for path, value in walk(obj.body.get(key), (key,)):
-                if value not in (None, "") and not isinstance(value, dict):
-                    yield path, value
-        if re.search(r'"(data|stringData)":\s*{\s*"', copy := str(dig(obj.body, *_LAST_APPLIED))):
-            yield _LAST_APPLIED, copy
-    if obj.kind != "CustomResourceDefinition":
-        for path, value in walk(obj.body):
-            long_enough = isinstance(value, str) and len(value) > 90
-            if long_enough and holds_private_key(value.encode(errors="replace")):
-                yield path, value
+def secret_values(body: Any, *, nested: bool = False) -> Iterator[SecretValue]:
+    """The values of each Secret and the private keys in an object, at any depth."""
+    if dig(body, "kind") == "CustomResourceDefinition":
+        return
+    for path, value in walk(body):
+        if isinstance(value, dict) and _is_secret(value):
+            yield from _values_of_secret(value, path, nested=nested or bool(path))
+        elif isinstance(value, str) and len(value) > 30:
+            if len(value) >= _SHORTEST_KEY and holds_private_key(value.encode(errors="replace")):
+                yield SecretValue(path, value, "a private key")
+            elif _text_holds_secret(value):
+                yield SecretValue(path, value, "a Secret inside it")
+
+
+def _values_of_secret(secret: Json, root: FieldPath, *, nested: bool) -> Iterator[SecretValue]:
+    for key in ("data", "stringData"):
+        for path, value in walk(secret.get(key), (*root, key)):
+            # Kyverno's `generate` keeps the whole Secret under `data`.
+            describes = nested and path[len(root) + 1 :][:1] in (("type",), ("metadata",))
+            if value in (None, "") or isinstance(value, dict) or describes:
+                continue
+            if not _is_filled_later(value) and not (nested and _TEMPLATE.fullmatch(str(value))):
+                yield SecretValue(path, value, "a Secret inside it" if nested else "its data")
+
+
+def _is_filled_later(value: Any) -> bool:
+    """Whether it is made of inputs and facts of the cluster alone."""
+    rest = PLACEHOLDER.sub(lambda found: found[0] if found["escape"] else "", str(value))
+    return rest != str(value) and not rest.strip()
+
+
+def _text_holds_secret(text: str) -> bool:
+    """A manifest in a string: kubectl's copy of an object, or a ConfigMap of things to apply."""
+    if "Secret" not in text or not SECRET_KIND.search(text):
+        return False
+    try:
+        documents = load_documents(text.encode(errors="replace"), Location(""))
+    except NodeimgError:
+        return False
+    parsed = (d.value for d in documents if not isinstance(d.value, str))
+    return any(any(secret_values(value, nested=True)) for value in parsed)
+
+
+def _script_fault(spec: AddonSpec) -> str | None:
+    if not spec.script:
+        return None
+    if holds_private_key(spec.script.encode(errors="replace")):
+        return "holds a private key"
+    written = spec.script.replace("\\\n", " ")
+    if _WRITES_SECRET.search(written) and (variable := next(_baked_variables(written), None)):
+        return f"creates a Secret, and the value of {variable} would be baked into the image"
+    if holds_login(spec.script) or spells_out_secret(spec.script):
+        return "holds a login or a Secret's value, which would be baked into the image"
+    return None
+
+
+def _baked_variables(script: str) -> Iterator[str]:
+    for found in PLACEHOLDER.finditer(script):
+        before = script[max(0, found.start() - 100) : found.start()]
+        if found["scope"] == "vars" and not found["escape"] and not _BEFORE_A_NAME.search(before):
+            yield found[0]

@@ -7,10 +7,11 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from tests.support.cli import nodeimg, run
-from tests.support.validation import obj, write
+from tests.support.validation import crd, obj, widget, write
 
 VALUE = "hunter2hunter"
 SECRET = obj("Secret", "login", stringData={"password": VALUE})
+OPEN = {"x-kubernetes-preserve-unknown-fields": True}
 HEAD = "apiVersion: v1\nkind: Secret\nmetadata: {name: login}\n"
 
 
@@ -32,6 +33,7 @@ def url(tmp_path):
 def test_a_secret_with_data_needs_to_be_named(check):
     refused = check(SECRET)
     assert "add `bakeSecrets: [login]` to the addon app" in refused.error
+    assert "under `inputs`" in refused.error
     assert refused.bundle.files == {}
     for allowed in (["login"], ["default/login"], True):
         assert check(SECRET, {"bakeSecrets": allowed}).baked()[0]["stringData"]["password"] == VALUE
@@ -49,6 +51,36 @@ def test_a_secret_is_seen_in_a_list_and_in_kubectls_copy_of_it(check):
         copy = json.dumps(SECRET, separators=separators)
         notes = {"annotations": {"kubectl.kubernetes.io/last-applied-configuration": copy}}
         assert "would be baked" in check(obj("Secret", metadata=notes)).error
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {"forProvider": {"manifest": SECRET}},
+        {"resources": [{"base": obj("Secret", data={"password": "aHVudGVy"})}]},
+        {"generate": {**obj("Secret"), "data": {"type": "Opaque", "stringData": {"a": VALUE}}}},
+        {"manifests": f"kind: Namespace\n---\n{HEAD}stringData: {{password: {VALUE}}}"},
+    ],
+)
+def test_a_secret_is_seen_inside_a_custom_resource(check, spec):
+    objects = [crd(OPEN), widget(**spec)]
+    error = check(objects).error
+    assert "Widget default/w: spec: a Secret inside it would be baked" in error
+    assert VALUE not in error
+    assert check(objects, {"bakeSecrets": ["w"]}).baked()
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {"source": {"kind": "Secret", "name": "login"}},
+        {"generate": {**obj("Secret"), "data": {"type": "Opaque", "data": {"a": "{{ x.y }}"}}}},
+        {"other": obj("Secret", api_version="vault.test/v1", data={"path": "kv/app"})},
+        {"help": "Make an object of kind: Secret, with data: {like: this"},
+    ],
+)
+def test_a_custom_resource_may_refer_to_a_secret_or_hold_its_template(check, spec):
+    assert check([crd(OPEN), widget(**spec)]).baked()
 
 
 def test_only_what_an_anonymous_url_serves_is_public(project, url):
@@ -86,7 +118,7 @@ def test_a_private_key_is_refused_wherever_it_would_be_baked(check, project, tmp
         f"data: {{password: {VALUE}}}",
         f"data: {VALUE}",
         f"data: [{VALUE}]",
-        f"stringData: {{password:{VALUE}}}",
+        f"stringData: {{password:{VALUE}: ''}}",
         f"stringData: {{password: [{VALUE}]}}",
         f"stringData: {{password: *{VALUE}}}",
         f"stringData: {{password: !!int {VALUE}}}",
@@ -96,7 +128,6 @@ def test_a_private_key_is_refused_wherever_it_would_be_baked(check, project, tmp
         f"stringData:\n  password: @{VALUE}",
         f"password: {VALUE}",
         f"password={VALUE}: x",
-        f"stringData: {{a: {VALUE}}}\n---\n{HEAD}stringData: {{a: other}}",
         f"---\n{VALUE}",
     ],
 )
@@ -104,6 +135,16 @@ def test_no_message_prints_a_secrets_value(check, rest):
     checked = check(HEAD + rest, {"bakeSecrets": True})
     assert checked.errors
     assert VALUE not in repr(checked.bundle.problems)
+
+
+def test_a_secret_defined_twice_is_reported_without_its_values(check):
+    twice = f"{HEAD}stringData: {{a: {VALUE}}}\n---\n{HEAD}stringData: {{a: other}}"
+    assert VALUE not in check(twice, {"bakeSecrets": True}).warning
+
+
+def test_a_value_that_a_slip_turned_into_a_key_is_neither_baked_nor_printed(check):
+    checked = check(f"{HEAD}stringData: {{password:{VALUE}}}")
+    assert VALUE not in f"{checked.bundle.problems} {checked.bundle.files}"
 
 
 @pytest.mark.parametrize(
