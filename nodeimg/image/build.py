@@ -77,4 +77,5 @@ def _blueprint(
         layers=(*preloaded, *map(finished, small)),
         labels=labels(config, bundle, base, list(target.images.values()), created),
         created=created,
+        preloads=bool(preloaded),
     )

@@ -65,7 +65,8 @@ def _node_files() -> Iterator[Entry]:
                 name = path.relative_to(NODE_FILES / folder).as_posix()
                 yield File(f"{place}/{name}", path.read_bytes(), mode)
     for unit in NODE_FILES.glob("systemd/*.service"):
-        yield Symlink(f"{_UNITS}/multi-user.target.wants/{unit.name}", f"{_UNITS}/{unit.name}")
+        if b"[Install]" in unit.read_bytes():
+            yield Symlink(f"{_UNITS}/multi-user.target.wants/{unit.name}", f"{_UNITS}/{unit.name}")
 
 
 def _with_parents(entries: list[Entry]) -> list[Entry]:

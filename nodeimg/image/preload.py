@@ -18,8 +18,9 @@ from pathlib import Path
 from tarfile import DIRTYPE
 
 from nodeimg.image.model import BlobSource, finished
-from nodeimg.image.preload_records import records_archive
+from nodeimg.image.preload_records import layout
 from nodeimg.oci.flatten import chain_id, flatten
+from nodeimg.oci.layout import tar_stream
 from nodeimg.oci.model import Image, Layer
 from nodeimg.oci.tar import END, File, Folder, Inode, header, make_layer
 from nodeimg.oci.untar import BadLayer
@@ -127,7 +128,7 @@ def _metadata_layer(images: Sequence[Image], by_chain: dict[str, Image], cache: 
         *map(Folder, (*_PARENTS, f"{IMAGES}/probe", f"{IMAGES}/probe/fs")),
         File(f"{IMAGES}/probe/fs/text", b"linked\n"),
         File(f"{IMAGES}/snapshots", snapshots.encode()),
-        File(f"{IMAGES}/records.tar", records_archive(images)),
+        File(f"{IMAGES}/records.tar", b"".join(tar_stream(layout(images)))),
         File(f"{IMAGES}/platform", f"linux/{images[0].platform.architecture}\n".encode()),
     ]
     return make_layer(cache, "image-records", entries)

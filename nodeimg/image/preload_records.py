@@ -1,47 +1,41 @@
-"""The archive from which containerd learns the preloaded images' names, manifests and configs."""
+"""The OCI layout from which containerd learns images' names, manifests and configs."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-from nodeimg.oci.documents import descriptor_json
-from nodeimg.oci.model import Document, Image
-from nodeimg.oci.tar import File, archive
+from nodeimg.oci.layout import Files, layout_files
+from nodeimg.oci.model import Descriptor, Document, Image, Platform
 from nodeimg.support.reference import Reference
 
-_BASELINE_VARIANTS = {("amd64", "v1"), ("arm64", "v8"), ("arm64", "8")}
 
-
-def records_archive(images: Sequence[Image]) -> bytes:
-    """An OCI layout without layers. Where two images claim a name, the first has it."""
-    records: dict[str, Document] = {}
+def layout(images: Sequence[Image], layers: Iterable[tuple[Descriptor, Path]] = ()) -> Files:
+    """With only the given layers. Where two images claim a name, the first has it."""
+    records: dict[Reference, Descriptor] = {}
     documents: set[Document] = set()
     for image in images:
         target = _target(image)
         documents |= {target, image.manifest, image.config}
         for name in _names(image.reference):
-            records.setdefault(name, target)
-    entries = [
-        {**descriptor_json(target.descriptor), "annotations": {"io.containerd.image.name": name}}
-        for name, target in records.items()
-    ]
-    return archive(
-        [
-            File("oci-layout", b'{"imageLayoutVersion": "1.0.0"}'),
-            File("index.json", json.dumps({"schemaVersion": 2, "manifests": entries}).encode()),
-            *(File(d.descriptor.layout_path, d.data) for d in documents),
-        ]
-    )
+            records.setdefault(name, target.descriptor)
+    return layout_files(records.items(), documents, layers)
 
 
-def _names(reference: Reference) -> Iterator[str]:
+def record_names(images: Iterable[Image]) -> list[str]:
+    """What containerd calls the images once it has imported their layout."""
+    return list(dict.fromkeys(str(name) for image in images for name in _names(image.reference)))
+
+
+def _names(reference: Reference) -> Iterator[Reference]:
     """CRI drops the tag of `name:tag@digest` before it looks for a record."""
     if reference.tag:
-        yield f"{reference.name}:{reference.tag}"
+        yield replace(reference, digest=None)
     if reference.digest:
-        yield f"{reference.name}@{reference.digest}"
+        yield replace(reference, tag=None)
 
 
 def _target(image: Image) -> Document:
@@ -57,13 +51,12 @@ def _target(image: Image) -> Document:
         for entry in json.loads(image.index.data)["manifests"]
         if not entry.get("platform") or _is_linux_on(architecture, entry["platform"])
     ]
-    return image.index if followed == [(image.manifest.descriptor.digest, "")] else image.manifest
+    return image.index if followed == [(image.manifest.descriptor.digest, None)] else image.manifest
 
 
 def _is_linux_on(architecture: str, platform: dict[str, Any]) -> bool:
     return (platform.get("os"), platform.get("architecture")) == ("linux", architecture)
 
 
-def _variant(platform: dict[str, Any]) -> str:
-    variant: str = platform.get("variant") or ""
-    return "" if (platform["architecture"], variant) in _BASELINE_VARIANTS else variant
+def _variant(platform: dict[str, Any]) -> str | None:
+    return Platform.of(platform["architecture"], platform.get("variant")).variant

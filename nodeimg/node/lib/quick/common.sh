@@ -1,0 +1,41 @@
+# shellcheck shell=bash disable=SC2034
+# What the scripts of a quick start share: kind's kubeadm config, and asking the API server.
+
+readonly KIND_CONFIG=/kind/kubeadm.conf
+readonly PKI=/etc/kubernetes/pki
+readonly WORK=/run/nodeimg/quick
+readonly QUICK_LOG=/var/log/nodeimg/quick-start.log
+readonly CURL=(curl --silent --noproxy '*' --globoff --insecure)
+
+exec {silent_pipe}<> <(:)
+
+nap() { read -rt "$1" -u "$silent_pipe" || true; }
+
+log() { printf '%(%T)T.%s %s\n' -1 "${EPOCHREALTIME: -6:3}" "$*" >>"$QUICK_LOG"; }
+
+# within SECONDS COMMAND…: repeats the command until it succeeds.
+within() {
+  local deadline=$((SECONDS + $1))
+  until "${@:2}"; do
+    ((SECONDS < deadline)) || return
+    nap 0.04
+  done
+}
+
+# Sets `document`, by kind, and `endpoint`. kind writes block YAML with sorted keys, whatever the
+# user's patches look like, so the config can be read line by line.
+read_config() {
+  local rest text
+  declare -gA document=()
+  [[ -r $KIND_CONFIG ]] || return
+  IFS= read -rd '' rest <"$KIND_CONFIG"
+  rest+=$'---\n'
+  while [[ $rest ]]; do
+    text=$'\n'${rest%%$'\n---\n'*}$'\n'
+    [[ $rest == *$'\n---\n'* && $text =~ $'\n'kind:\ ([A-Za-z]+)$'\n' ]] || return
+    document[${BASH_REMATCH[1]}]=$text
+    rest=${rest#*$'\n---\n'}
+  done
+  [[ ${document[ClusterConfiguration]-} =~ $'\n'controlPlaneEndpoint:\ ([[:alnum:]_.-]+:6443)$'\n' ]] || return
+  endpoint=https://${BASH_REMATCH[1]}
+}
