@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -70,6 +70,29 @@ def default_image_of_kind(kind_version: str) -> str | None:
     return _stock(version, "").reference if version else None
 
 
+@dataclass(frozen=True)
+class HostNeeds:
+    """What a base asks of the machine that makes the cluster. `kind` is the least version."""
+
+    kind: tuple[int, int] | None
+    cgroup_v2: bool
+
+    def __str__(self) -> str:
+        """Such as "kind 0.32 or later and cgroup v2". Empty if it asks for nothing."""
+        kind = "kind {}.{} or later".format(*self.kind) if self.kind else None
+        return " and ".join(filter(None, [kind, "cgroup v2" if self.cgroup_v2 else None]))
+
+
+def host_needs(kubernetes: str) -> HostNeeds:
+    """What `kind create cluster` needs for a base that holds this Kubernetes.
+
+    kubeadm 1.37 refuses the v1beta3 config that kind wrote before 0.32. From 1.35 on, the kubelet
+    does not start on cgroup v1 unless a kind config sets `failCgroupV1: false`, as kind does not.
+    """
+    minor = _numbers(kubernetes.removeprefix("v"))[:2]
+    return HostNeeds((0, 32) if minor >= (1, 37) else None, minor >= (1, 35))
+
+
 def choose_base(
     flag: str | None,
     base: Located | None,
@@ -101,14 +124,14 @@ def choose_base(
     return chosen
 
 
-def _for_version(version: str, node: Located) -> Base:
-    reason = f"{node.at} asks for Kubernetes {version}"
+def _for_version(version: str, located: Located) -> Base:
+    reason = f"{located.at} asks for Kubernetes {version}"
     if version.count(".") == 2:
         return _stock(version, reason)
     if patch := _newest_patch(version):
         return _stock(patch, reason)
     minors = ", ".join(dict.fromkeys(map(_minor, known_images())))
-    raise node.error(
+    raise located.error(
         f"nodeimg knows no node image for Kubernetes {version}",
         f"Take one of {minors}. For another, give all three numbers, or name an image in `base`.",
     )

@@ -20,13 +20,17 @@ _VERSION = re.compile(r"v?([0-9]{1,9}\.[0-9]{1,9})(\.[0-9]{1,9}(-[0-9A-Za-z.]+)?
 
 @dataclass(frozen=True)
 class Release:
-    """A listed version, and the first and last Kubernetes that its makers support it on."""
+    """A listed version, and the first and last Kubernetes that its makers support it on.
+
+    `parts` holds the versions of other projects that it is installed with.
+    """
 
     version: str
     oldest: str
     newest: str | None
     sha256: str | None
     images: tuple[str, ...]
+    parts: Mapping[str, str]
 
     @property
     def kubernetes(self) -> str:
@@ -41,6 +45,7 @@ class Listing:
     """One file of the catalog, with `releases` newest first.
 
     `provides` is what only one addon of a cluster can; `ports` want mapping to the host.
+    `since` is the oldest version that the settings fit.
     """
 
     name: str
@@ -50,6 +55,8 @@ class Listing:
     notes: str
     provides: str | None
     ports: tuple[int, ...]
+    since: str
+    brings: str | None
     releases: tuple[Release, ...]
     addon: Mapping[str, Any]
 
@@ -64,7 +71,10 @@ class Listing:
 
 @dataclass(frozen=True)
 class CatalogEntry:
-    """`addon` is in the long form of addons.yaml. `images` are needed, though in no pod spec."""
+    """`addon` is in the long form of addons.yaml. `images` are needed, though in no pod spec.
+
+    `brings` names an entry of the same version that must be installed first.
+    """
 
     name: str
     version: str
@@ -72,8 +82,10 @@ class CatalogEntry:
     addon: dict[str, Any]
     images: tuple[str, ...]
     warning: str | None
+    brings: str | None = None
 
 
+@cache
 def names() -> list[str]:
     return sorted(path.stem for path in CATALOG.glob("*.yaml"))
 
@@ -90,11 +102,15 @@ def entry(name_and_version: str, kubernetes: str | None, at: Location | None) ->
     found = listing(name, at)
     version = _full_version(found, wanted, at) if has_version else found.default(kubernetes).version
     release = _nearest(found, version)
-    addon = {"name": name, **_fill(found.addon, version)}
+    versions = {"version": version} | {f"version.{k}": v for k, v in release.parts.items()}
+    addon = {"name": name, **_fill(found.addon, versions)}
+    if "patches" in addon:
+        addon["patches"] = [patch for patch in addon["patches"] if _fits(patch, version)]
     if release.sha256 and version == release.version:
         addon["manifests"][0] = {"url": addon["manifests"][0], "sha256": release.sha256}
     warning = _mismatch(found, release, version, kubernetes) if kubernetes else None
-    return CatalogEntry(name, version, found.path, addon, release.images, warning)
+    images = tuple(_fill(list(release.images), versions))
+    return CatalogEntry(name, version, found.path, addon, images, warning, found.brings)
 
 
 def refuse_rivals(chosen: Iterable[tuple[str, Location | None]]) -> None:
@@ -120,7 +136,8 @@ def _read(name: str) -> Listing:
             oldest=row["kubernetes"]["min"],
             newest=row["kubernetes"].get("max"),
             sha256=row.get("sha256"),
-            images=tuple(row.get("images", ())),
+            images=tuple(row.get("images", data.get("images", ()))),
+            parts=row.get("parts", {}),
         )
         for row in data["versions"]
     )
@@ -132,6 +149,8 @@ def _read(name: str) -> Listing:
         notes=data["notes"],
         provides=data.get("provides"),
         ports=tuple(data.get("ports", ())),
+        since=data.get("since", "0.0.0"),
+        brings=data.get("brings"),
         releases=releases,
         addon=data["addon"],
     )
@@ -147,6 +166,12 @@ def _suggestion(name: str) -> str:
 
 def _full_version(found: Listing, wanted: str, at: Location | None) -> str:
     if match := _VERSION.fullmatch(wanted):
+        if match[2] and _numbers(wanted) < _numbers(found.since):
+            raise NodeimgError(
+                f"the catalog's {found.name} fits {found.since} and later, not {wanted}",
+                "Take a later version, or list that release's manifest or chart yourself.",
+                at=at,
+            )
         if match[2]:
             return wanted.removeprefix("v")
         for release in found.releases:
@@ -167,9 +192,10 @@ def _nearest(found: Listing, version: str) -> Release:
 
 
 def _mismatch(found: Listing, release: Release, version: str, kubernetes: str) -> str | None:
-    if release.images and version != release.version:
+    fixed = [image for image in release.images if "${version}" not in image]
+    if fixed and version != release.version:
         return (
-            f"{found.name} {version} may run other images than {', '.join(release.images)}, "
+            f"{found.name} {version} may run other images than {', '.join(fixed)}, "
             f"which are those of {release.version}: add its own to images.extra"
         )
     if _minor(release.version) != _minor(version) or release.supports(kubernetes):
@@ -182,15 +208,26 @@ def _mismatch(found: Listing, release: Release, version: str, kubernetes: str) -
     return None if release is default and _minor(kubernetes) > _minor(release.oldest) else text
 
 
-def _fill(value: Any, version: str) -> Any:
+def _fits(patch: dict[str, Any], version: str) -> bool:
+    """Takes the catalog's own keys, `since` and `before`, out of the patch."""
+    since, before = patch.pop("since", None), patch.pop("before", None)
+    too_old = since and _numbers(version) < _numbers(since)
+    return not (too_old or (before and _numbers(version) >= _numbers(before)))
+
+
+def _fill(value: Any, versions: Mapping[str, str]) -> Any:
     if isinstance(value, str):
-        return value.replace("${version}", version)
+        return re.sub(r"\$\{(version[.\w-]*)\}", lambda match: versions[match[1]], value)
     if isinstance(value, list):
-        return [_fill(item, version) for item in value]
+        return [_fill(item, versions) for item in value]
     if isinstance(value, Mapping):
-        return {key: _fill(item, version) for key, item in value.items()}
+        return {key: _fill(item, versions) for key, item in value.items()}
     return value
 
 
 def _minor(version: str) -> tuple[int, ...]:
-    return tuple(int(number) for number in version.removeprefix("v").split(".")[:2])
+    return _numbers(version)[:2]
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, version.removeprefix("v").partition("-")[0].split(".")))

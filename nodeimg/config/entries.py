@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count, takewhile
@@ -15,6 +15,7 @@ from nodeimg.config import catalog
 from nodeimg.config.located import Findings, Located
 from nodeimg.config.model import BUILT_IN_NEEDS
 from nodeimg.config.schema import fill_checked
+from nodeimg.config.vars import Variables
 from nodeimg.support.disk import MANIFEST_ENDINGS, is_glob
 from nodeimg.support.errors import NodeimgError
 from nodeimg.support.net import redact
@@ -30,50 +31,50 @@ Declaration = dict[str, Located]
 
 @dataclass(frozen=True)
 class Entry:
-    """A later layer wins. `node` is the list item that gives the addon its source."""
+    """A later declaration wins. `item` is the list item that gives the addon its source."""
 
     name: str
-    node: Located
-    layers: tuple[Declaration, ...]
+    item: Located
+    declarations: tuple[Declaration, ...]
 
 
 @dataclass(frozen=True)
 class _Item:
     """One list item. With no `name`, it is named after the end of `path`."""
 
-    node: Located
-    layer: Declaration
+    located: Located
+    declaration: Declaration
     name: str | None
     path: tuple[str, ...] = ()
 
 
 def merge_entries(
-    files: Sequence[Located], vars: dict[str, Any], findings: Findings
+    files: Sequence[Located], vars: Variables, findings: Findings
 ) -> tuple[Entry, ...]:
     items = []
     for file in files:
-        for node in file.get("addons").items():
-            with findings.collect(node):
-                items += [] if node.value is None else [_item(node, vars)]
+        for located in file.get("addons").items():
+            with findings.collect(located):
+                items += [] if located.value is None else [_item(located, vars)]
     complete = not findings.problems
     entries: dict[str, Entry] = {}
     listed: dict[tuple[int, str], Located] = {}
     for item, name in zip(items, _names(items), strict=True):
-        first = listed.setdefault((id(item.node.source), name), item.node)
-        if first is not item.node:
+        first = listed.setdefault((id(item.located.source), name), item.located)
+        if first is not item.located:
             message = f"addon `{name}` is listed twice, here and on line {first.at.line}"
-            findings.add(item.node.error(message, "Give one of them another `name`."))
-        elif has_source(item.layer) or name in entries:
+            findings.add(item.located.error(message, "Give one of them another `name`."))
+        elif source_keys(item.declaration) or name in entries:
             entries[name] = _on_top(entries.get(name), name, item)
         elif complete:
-            findings.add(_no_source(item.node, name, entries))
+            findings.add(_no_source(item.located, name, entries))
     return tuple(entries.values())
 
 
-def has_source(layer: Declaration) -> bool:
-    """`helm` with no chart only overrides settings."""
-    keys = layer.keys() & set(SOURCE_KEYS)
-    return bool(keys - {"helm"}) or ("helm" in keys and "chart" in layer["helm"].fields())
+def source_keys(declaration: Declaration) -> list[str]:
+    """`helm` with no chart is none: it only overrides settings."""
+    given = (key for key in SOURCE_KEYS if key in declaration)
+    return [key for key in given if key != "helm" or "chart" in declaration[key].fields()]
 
 
 def is_inline(value: Any) -> bool:
@@ -81,44 +82,46 @@ def is_inline(value: Any) -> bool:
 
 
 def _on_top(under: Entry | None, name: str, item: _Item) -> Entry:
-    node = item.node if under is None or has_source(item.layer) else under.node
-    return Entry(name, node, (*(under.layers if under else ()), item.layer))
+    located = item.located if under is None or source_keys(item.declaration) else under.item
+    return Entry(name, located, (*(under.declarations if under else ()), item.declaration))
 
 
-def _item(node: Located, vars: dict[str, Any]) -> _Item:
-    if isinstance(node.value, str):
-        word = node.filled(vars).text
+def _item(located: Located, vars: Variables) -> _Item:
+    if isinstance(located.value, str):
+        word = located.filled(vars).text
         if not (re.search(r"[/\\\n]|^\.\.?$", word) or is_glob(word) or _is_manifest(word)):
-            return _Item(node, {"catalog": replace(node, value=word)}, word.partition("@")[0])
-    elif not is_inline(node.value) and "url" not in node.value:
-        return _long_form(node, vars)
-    return _Item(node, {"manifests": node}, None, _path_of(node, vars))
+            return _Item(located, {"catalog": replace(located, value=word)}, word.partition("@")[0])
+    elif not is_inline(located.value) and "url" not in located.value:
+        return _long_form(located, vars)
+    return _Item(located, {"manifests": located}, None, _path_of(located, vars))
 
 
 def _is_manifest(word: str) -> bool:
     return word.lower().endswith(MANIFEST_ENDINGS)
 
 
-def _long_form(node: Located, vars: dict[str, Any]) -> _Item:
-    layer = node.fields()
-    keys = [key for key in SOURCE_KEYS if key in layer and has_source({key: layer[key]})]
+def _long_form(located: Located, vars: Variables) -> _Item:
+    declaration = located.fields()
+    keys = ["catalog"] if "catalog" in declaration else source_keys(declaration)
     if len(keys) > 1:
-        raise layer[keys[1]].error(
+        raise declaration[keys[1]].error(
             f"an addon has one source, but this one has {' and '.join(keys)}",
             "Make them separate addons.",
         )
-    if "name" in layer:
-        name = fill_checked(layer["name"], vars, "/$defs/addon/properties/name").text
+    if "name" in declaration:
+        name = fill_checked(declaration["name"], vars, "/$defs/addon/properties/name").text
         if name in BUILT_IN_NEEDS:
             message = f"`{name}` is built in for `needs`, so no addon can have that name"
-            raise layer["name"].error(message)
-        return _Item(node, layer, name)
+            raise declaration["name"].error(message)
+        return _Item(located, declaration, name)
     if keys == ["catalog"]:
-        return _Item(node, layer, layer["catalog"].filled(vars).text.partition("@")[0])
+        return _Item(
+            located, declaration, declaration["catalog"].filled(vars).text.partition("@")[0]
+        )
     if keys in ([], ["script"]):
-        raise node.error("this addon needs a `name`")
-    source = layer["helm"]["chart"] if keys == ["helm"] else layer[keys[0]]
-    return _Item(node, layer, None, _path_of((source.items() or [source])[0], vars))
+        raise located.error("this addon needs a `name`")
+    source = declaration["helm"]["chart"] if keys == ["helm"] else declaration[keys[0]]
+    return _Item(located, declaration, None, _path_of((source.items() or [source])[0], vars))
 
 
 def _path_of(source: Located, vars: Mapping[str, Any]) -> tuple[str, ...]:
@@ -147,7 +150,7 @@ def _slug(text: str) -> str:
 
 def _names(items: Sequence[_Item]) -> Iterator[str]:
     """Derived names take in their parents' for as long as that tells them apart."""
-    taken = {*BUILT_IN_NEEDS, *(i.name for i in items if i.name and has_source(i.layer))}
+    taken = {*BUILT_IN_NEEDS, *(i.name for i in items if i.name and source_keys(i.declaration))}
     depths = dict.fromkeys((item.path for item in items if not item.name), 1)
     while True:
         names = {path: _joined(path[-depth:]) for path, depth in depths.items()}
@@ -156,14 +159,14 @@ def _names(items: Sequence[_Item]) -> Iterator[str]:
         if not clashing:
             break
         depths.update((path, depths[path] + 1) for path in clashing)
+    numbers: dict[str, Iterator[int]] = defaultdict(lambda: count(2))
     for item in items:
         if item.name:
             yield item.name
             continue
-        numbered = (f"{names[item.path]}-{n}" for n in count(2))
-        name = names[item.path]
+        name = stem = names[item.path]
         while name in taken:
-            name = next(numbered)
+            name = f"{stem}-{next(numbers[stem])}"
         taken.add(name)
         yield name
 
@@ -172,11 +175,13 @@ def _joined(steps: Sequence[str]) -> str:
     return "-".join(steps)[-_NAME_LENGTH:].lstrip("._-")
 
 
-def _no_source(node: Located, name: str, known: Collection[str]) -> NodeimgError:
+def _no_source(located: Located, name: str, known: Collection[str]) -> NodeimgError:
     if close := closest(name, known):
         remedy = f"To override an addon of the extended file, did you mean `{close}`?"
     elif name in catalog.names():
         remedy = f"For the built-in addon, add `catalog: {name}`."
     else:
         remedy = "Give it one of manifests, helm (with a chart), kustomize, catalog and script."
-    return node.error(f"addon `{name}` has no source, and no extended file has that addon", remedy)
+    return located.error(
+        f"addon `{name}` has no source, and no extended file has that addon", remedy
+    )

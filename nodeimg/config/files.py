@@ -6,11 +6,11 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from nodeimg.config.located import Findings, Located
 from nodeimg.config.model import FileSpec
 from nodeimg.config.schema import fill_checked
+from nodeimg.config.vars import Variables
 from nodeimg.support.disk import missing, shown, walk
 from nodeimg.support.errors import NodeimgError
 
@@ -26,17 +26,17 @@ RESERVED = {
 
 
 def resolve_files(
-    configs: Sequence[Located], vars: dict[str, Any], findings: Findings
+    configs: Sequence[Located], vars: Variables, findings: Findings
 ) -> tuple[FileSpec, ...]:
     """For one path on the node, the extending file wins."""
     chosen: dict[str, FileSpec] = {}
     for config in configs:
         own: dict[str, FileSpec] = {}
-        for node in (item for item in config.get("files").items() if item.value):
-            with findings.collect(node):
-                for spec in _expand(fill_checked(node, vars, "/properties/files/items")):
+        for located in (item for item in config.get("files").items() if item.value):
+            with findings.collect(located):
+                for spec in _expand(fill_checked(located, vars, "/properties/files/items")):
                     if (first := own.setdefault(spec.to, spec)) is not spec:
-                        raise node.error(f"{spec.to} is also written by line {first.at.line}")
+                        raise located.error(f"{spec.to} is also written by line {first.at.line}")
         chosen |= own
     for spec in chosen.values():
         for parent in map(str, PurePosixPath(spec.to).parents):
@@ -48,8 +48,8 @@ def resolve_files(
 
 def _expand(entry: Located) -> Iterator[FileSpec]:
     source, to = entry["from"].file, entry["to"]
-    if not to.text.startswith("/") or "${cluster." in to.text:
-        raise to.error("`to` must be an absolute path, known at build time")
+    if not to.build_text.startswith("/"):
+        raise to.error("`to` must be an absolute path")
     if source.is_dir():
         pairs = [(file, f"{to.text}/{file.relative_to(source)}") for file in walk(source)]
         if not pairs:
@@ -78,10 +78,12 @@ def _mode(entry: Located, file: Path) -> int:
         if not file.is_file():
             raise missing(file, entry.at)
         return 0o755 if file.stat().st_mode & 0o100 else 0o644
-    node = entry["mode"]
-    if re.fullmatch(r"(0o?)?[0-7]{3,4}", node.text):
-        mode = int(node.text, 8)
+    located = entry["mode"]
+    if re.fullmatch(r"(0o?)?[0-7]{3,4}", located.text):
+        mode = int(located.text, 8)
         # Kubernetes writes 0644 as 420, which as octal would give the group more than the owner.
-        if node.text.startswith("0") or not (mode >> 3 | mode) & ~(mode >> 6) & 0o7:
+        if located.text.startswith("0") or not (mode >> 3 | mode) & ~(mode >> 6) & 0o7:
             return mode
-    raise node.error(f"mode {node.text} does not look octal", 'Write it like "0644" or "0755".')
+    raise located.error(
+        f"mode {located.text} does not look octal", 'Write it like "0644" or "0755".'
+    )

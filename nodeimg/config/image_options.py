@@ -6,11 +6,11 @@ import glob
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from nodeimg.config.located import Findings, Located
 from nodeimg.config.model import ImageOptions
 from nodeimg.config.schema import fill_checked
+from nodeimg.config.vars import Variables
 from nodeimg.support.disk import is_glob
 from nodeimg.support.errors import Location
 from nodeimg.support.reference import Reference
@@ -22,7 +22,7 @@ _ARCHIVE = re.compile(r"[./].*|[^:]*\.(tar|tgz|tar\.gz|tar\.zst)", re.IGNORECASE
 
 def resolve_images(
     files: Sequence[Located],
-    vars: dict[str, Any],
+    vars: Variables,
     required: Sequence[str],
     replace: Mapping[str, str],
     findings: Findings,
@@ -52,6 +52,7 @@ def resolve_images(
     return ImageOptions(
         archives=tuple(dict.fromkeys(archives)),
         replace=_replacements(replacing, findings),
+        from_command_line=tuple(replace.values()),
         **{key: tuple(dict.fromkeys(listed)) for key, listed in lists.items()},
     )
 

@@ -11,14 +11,14 @@ from nodeimg.config.entries import merge_entries
 from nodeimg.config.files import resolve_files
 from nodeimg.config.image_options import resolve_images
 from nodeimg.config.located import Findings, Located
-from nodeimg.config.model import AddonSpec, Config
+from nodeimg.config.model import Config
 from nodeimg.config.reading import read_chain
 from nodeimg.config.schema import fill_checked
-from nodeimg.config.vars import checked_overrides, parse_sets, resolve_vars
+from nodeimg.config.stray_variables import find_strays
+from nodeimg.config.vars import Variables, checked_overrides, parse_sets, resolve_vars
 from nodeimg.support.errors import Location, NodeimgError
 from nodeimg.support.progress import Progress
 from nodeimg.support.reference import Reference
-from nodeimg.support.spelling import closest
 
 
 def load_config(
@@ -65,18 +65,19 @@ def load_config(
             raise
         findings.add(error)
 
-    around = Surroundings(top_vars, overrides, chosen.kubernetes, progress)
-    addons, required = resolve_addons(merge_entries(files, values, findings), around, findings)
+    node_files = resolve_files(files, values, findings)
+    entries = merge_entries(files, values, findings)
+    around = Surroundings(top_vars, overrides, chosen.kubernetes, node_files, progress)
+    addons, required = resolve_addons(entries, around, findings)
     images = resolve_images(files, values, required, replace or {}, findings)
     inputs, boot = _inputs(files, values, findings), _boot(files, values, findings)
-    node_files = resolve_files(files, values, findings)
     findings.raise_any()
-    _warn_of_typos(overrides, files, addons, progress)
-    return Config(chosen, addons, images, node_files, inputs, boot)
+    strays = find_strays(overrides, files, entries, addons, values)
+    return Config(chosen, addons, images, node_files, inputs, boot, strays)
 
 
 def _base_keys(
-    files: Sequence[Located], vars: dict[str, Any], findings: Findings
+    files: Sequence[Located], vars: Variables, findings: Findings
 ) -> tuple[Located | None, Located | None]:
     """`base` and `kubernetes`, from the last file that has either."""
     given = (file.fields() for file in reversed(files))
@@ -84,18 +85,18 @@ def _base_keys(
     filled = {}
     for key in fields.keys() & {"base", "kubernetes"}:
         with findings.collect(fields[key]):
-            node = fill_checked(fields[key], vars, f"/properties/{key}")
+            located = fill_checked(fields[key], vars, f"/properties/{key}")
             if key == "base":
-                Reference.parse(node.build_text)
-            elif not node.text.removeprefix("v").startswith("1."):
-                raise node.error("this is no Kubernetes version", "Write it like 1.34 or 1.34.3.")
-            filled[key] = node
+                Reference.parse(located.build_text)
+            elif not located.text.removeprefix("v").startswith("1."):
+                raise located.error(
+                    "this is no Kubernetes version", "Write it like 1.34 or 1.34.3."
+                )
+            filled[key] = located
     return filled.get("base"), filled.get("kubernetes")
 
 
-def _inputs(
-    files: Sequence[Located], vars: dict[str, Any], findings: Findings
-) -> dict[str, str | None]:
+def _inputs(files: Sequence[Located], vars: Variables, findings: Findings) -> dict[str, str | None]:
     """For one name, the extending file wins."""
     defaults: dict[str, str | None] = {}
     for inputs in (file.get("inputs") for file in files):
@@ -106,24 +107,9 @@ def _inputs(
     return defaults
 
 
-def _boot(files: Sequence[Located], vars: dict[str, Any], findings: Findings) -> Any:
+def _boot(files: Sequence[Located], vars: Variables, findings: Findings) -> Any:
     for file in reversed(files):
         if "boot" in file.fields():
             with findings.collect():
                 return fill_checked(file["boot"], vars, "/properties/boot").value
     return "quick"
-
-
-def _warn_of_typos(
-    sets: Mapping[str, Any],
-    files: Sequence[Located],
-    addons: Sequence[AddonSpec],
-    progress: Progress,
-) -> None:
-    """A variable need not be declared, so only a near miss of one that is gives cause to warn."""
-    given = {name.partition(".")[0] for name in sets}
-    declared = {name for file in files for name in file.get("vars").value or ()}
-    declared |= {name for addon in addons for name in addon.vars} - given
-    for name in sorted(given - declared):
-        if close := closest(name, sorted(declared - given), likeness=0.8):
-            progress.warn(f"--set {name} is not under `vars`. Did you mean {close}?")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -11,10 +10,8 @@ from typing import Any
 
 from nodeimg.support.disk import unreadable
 from nodeimg.support.errors import InvalidInput, Location, NodeimgError, Problem
-from nodeimg.support.placeholders import as_text, substitute
+from nodeimg.support.placeholders import PLACEHOLDER, as_text, substitute
 from nodeimg.support.yaml.documents import Document
-
-_FILLED_AT_BOOT = re.compile(r"(?<!\$)\$\{(cluster|input)\.[^${}\s]*\}")
 
 
 @dataclass(frozen=True)
@@ -31,17 +28,21 @@ class Located:
         return self.source if isinstance(self.source, Location) else self.source.at(self.path)
 
     @property
+    def first_line(self) -> Location:
+        """Where the text starts, which for a block is the line after its key."""
+        at = self.at
+        is_block = "\n" in self.text and not isinstance(self.source, Location)
+        return Location(at.file, (at.line or 1) + 1) if is_block else at
+
+    @property
     def text(self) -> str:
         return as_text(self.value)
 
     @property
     def build_text(self) -> str:
         """The text of a value that the build itself needs, and so cannot leave to the node."""
-        if late := _FILLED_AT_BOOT.search(self.text):
-            raise self.error(
-                f"{late[0]} is filled at boot, but this value is needed for the build",
-                "Use a variable, ${vars.NAME}, and give it with --set.",
-            )
+        if late := filled_at_boot(self.text):
+            raise self.error(*late)
         if isinstance(self.value, list | dict) or "\0" in self.text:
             raise self.error("must be a line of text")
         return self.text
@@ -111,6 +112,15 @@ class Findings:
     def raise_any(self) -> None:
         if self.problems:
             raise InvalidInput(sorted(dict.fromkeys(self.problems), key=_place))
+
+
+def filled_at_boot(text: str) -> tuple[str, str] | None:
+    """The message and remedy for a value that the build needs, if only the node could fill it."""
+    for match in PLACEHOLDER.finditer(text):
+        if match["scope"] != "vars" and not match["escape"]:
+            message = f"{match[0]} is filled at boot, but this value is needed for the build"
+            return message, "Use a variable, ${vars.NAME}, and give it with --set."
+    return None
 
 
 def merged(under: Any, over: Any) -> Any:

@@ -89,12 +89,16 @@ class IgnoreSpec:
 
 @dataclass(frozen=True)
 class AddonSpec:
-    """`name` is unique and matches [a-z0-9][a-z0-9._-]*. `needs` of None means all before it."""
+    """`name` is unique and matches [a-z0-9][a-z0-9._-]*. `needs` of None means all before it.
+
+    `script_as_written` is `script` before its variables are filled.
+    """
 
     name: str
     at: Location
     sources: tuple[Source, ...] = ()
     script: str | None = None
+    script_as_written: str | None = field(default=None, repr=False)
     catalog: str | None = None
     namespace: str | None = None
     phase: Phase = "addons"
@@ -116,6 +120,7 @@ class ImageOptions:
     `local` holds names and patterns, and `archives` the files that addons.yaml lists with them.
     `replace` maps an image's name to what takes its place. Images that match `volumes` keep their
     layers, to serve as image volumes, and those that match `copy` are copied rather than linked.
+    `from_command_line` holds the replacements that --image gave.
     """
 
     extra: tuple[str, ...] = ()
@@ -125,6 +130,7 @@ class ImageOptions:
     replace: tuple[tuple[str, str], ...] = ()
     volumes: tuple[str, ...] = ()
     copy: tuple[str, ...] = ()
+    from_command_line: tuple[str, ...] = ()
 
     def skips(self, image: str) -> bool:
         return Reference.parse(image).matches(self.skip)
@@ -155,6 +161,18 @@ class Base:
 
 
 @dataclass(frozen=True)
+class StrayVariable:
+    """A name given with --set that the config neither declares nor uses, though a manifest may.
+
+    `unread` names a switched-off addon whose manifests may use it but are not at hand.
+    """
+
+    name: str
+    known: tuple[str, ...]
+    unread: str | None
+
+
+@dataclass(frozen=True)
 class Config:
     """`inputs` has each input's default, or None for one that is required."""
 
@@ -164,3 +182,4 @@ class Config:
     files: tuple[FileSpec, ...] = ()
     inputs: Mapping[str, str | None] = field(default_factory=dict)
     boot: Literal["quick", "stock"] = "quick"
+    stray_variables: tuple[StrayVariable, ...] = ()

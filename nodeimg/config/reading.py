@@ -113,20 +113,20 @@ def _misread(data: bytes, at: Location) -> Iterator[Problem]:
         return  # JSON that is not YAML, or an anchor defined twice: kubectl's rules allow both.
     seen = set()
     while pending:
-        node, in_vars = pending.pop()
-        if (id(node), in_vars) in seen:
+        part, in_vars = pending.pop()
+        if (id(part), in_vars) in seen:
             continue
-        seen.add((id(node), in_vars))
-        if isinstance(node, yaml.MappingNode):
-            yield from _repeated_keys(node, at)
-            for key, value in node.value:
+        seen.add((id(part), in_vars))
+        if isinstance(part, yaml.MappingNode):
+            yield from _repeated_keys(part, at)
+            for key, value in part.value:
                 pending += [(key, in_vars), (value, in_vars or key.value == "vars")]
-        elif isinstance(node, yaml.SequenceNode):
-            pending += [(item, in_vars) for item in node.value]
-        elif in_vars and isinstance(node, yaml.ScalarNode) and _is_unclear_boolean(node):
+        elif isinstance(part, yaml.SequenceNode):
+            pending += [(item, in_vars) for item in part.value]
+        elif in_vars and isinstance(part, yaml.ScalarNode) and _is_unclear_boolean(part):
             yield Problem(
-                f"YAML reads `{node.value}` as {as_text(scalars.plain(node.value))}",
-                Location(at.file, node.start_mark.line + 1),
+                f"YAML reads `{part.value}` as {as_text(scalars.plain(part.value))}",
+                Location(at.file, part.start_mark.line + 1),
                 "Quote it if it is text. Else write true or false.",
             )
 

@@ -16,11 +16,15 @@ from nodeimg.support.yaml import scalars
 
 MAX_VALUE_BYTES = 1 << 20
 
-_COMMAND_LINE = Location("--set")
-
 
 class CommandLineText(str):
     """A value of --set: a number or a boolean if it reads as one, unless declared as text."""
+
+
+class Variables(dict[str, Any]):
+    """Resolved variables. `overridden` holds the dotted names whose values the caller gave."""
+
+    overridden: tuple[str, ...] = ()
 
 
 def parse_sets(sets: Sequence[str]) -> dict[str, Any]:
@@ -59,20 +63,27 @@ def _is_name(text: str) -> bool:
     return bool(PLACEHOLDER.fullmatch(f"${{vars.{text}}}")) and "" not in text.split(".")
 
 
-def resolve_vars(layers: Sequence[Located], sets: Mapping[str, Any]) -> dict[str, Any]:
-    """`layers` are `vars` mappings, of which a later one wins."""
-    layers = [layer for layer in layers if layer.value]
-    raw: dict[str, Any] = reduce(merged, (layer.value for layer in layers), {})
-    places = {name: layer[name].at for layer in layers for name in layer.value}
+def resolve_vars(mappings: Sequence[Located], sets: Mapping[str, Any]) -> Variables:
+    """`mappings` are `vars` mappings, of which a later one wins."""
+    mappings = [mapping for mapping in mappings if mapping.value]
+    raw: dict[str, Any] = reduce(merged, (mapping.value for mapping in mappings), {})
+    places = {name: mapping[name].at for mapping in mappings for name in mapping.value}
     for name, given in sets.items():
         steps = name.split(".")
         declared: Any = raw
         for step in steps:
             declared = declared.get(step) if isinstance(declared, dict) else None
+        if isinstance(given, CommandLineText) and isinstance(declared, dict) and declared:
+            raise NodeimgError(
+                f"{name} is a mapping, which text cannot replace",
+                f"Set one of its keys, as in --set {name}.{next(iter(declared))}=VALUE.",
+                at=Location(f"--set {name}"),
+            )
         typed = _typed(str(given), declared) if isinstance(given, CommandLineText) else given
         value = reduce(lambda inner, step: {step: inner}, steps[::-1], typed)
-        raw, places[steps[0]] = merged(raw, value), _COMMAND_LINE
-    resolved: dict[str, Any] = {}
+        raw, places[steps[0]] = merged(raw, value), Location(f"--set {name}")
+    resolved = Variables()
+    resolved.overridden = tuple(sets)
     for name in _in_order_of_use(raw, places):
         size = sum(len(json.dumps(resolved.get(used))) for used in _uses(raw[name]))
         if size > MAX_VALUE_BYTES:
@@ -94,9 +105,19 @@ def _typed(text: str, declared: Any) -> Any:
     return value if value is not None and (both_boolean or as_text(value) == text) else text
 
 
+def used_in(text: str) -> list[str]:
+    """The dotted name of each variable that the text refers to."""
+    found = PLACEHOLDER.finditer(text)
+    return [match["name"] for match in found if match["scope"] == "vars" and not match["escape"]]
+
+
+def overlap(one: str, other: str) -> bool:
+    """Whether two dotted names are the same, or one reaches into the other."""
+    return f"{one}.".startswith(f"{other}.") or other.startswith(f"{one}.")
+
+
 def _uses(value: Any) -> list[str]:
-    found = PLACEHOLDER.finditer(json.dumps(value))
-    return [m["name"].split(".")[0] for m in found if m["scope"] == "vars" and not m["escape"]]
+    return [name.partition(".")[0] for name in used_in(json.dumps(value))]
 
 
 def _in_order_of_use(raw: Mapping[str, Any], places: Mapping[str, Location]) -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import orjson
@@ -33,11 +34,21 @@ class Mark(NamedTuple):
 Marks = dict[int, dict[str | int, Mark]]
 
 
+def _events(data: bytes, at: Location) -> Iterator[Any]:
+    """The parser's events, then None. `islice` counts them at no cost to the reader."""
+
+    def past_the_limit() -> Iterator[None]:
+        raise limits.too_many_values(at)
+        yield
+
+    return chain(islice(iter(CParser(data).get_event, ...), limits.MAX_VALUES), past_the_limit())
+
+
 class Builder:
     """Reads one stream. Fills `marks`, if given, with where each key and item was written."""
 
     def __init__(self, data: bytes, at: Location, marks: Marks | None) -> None:
-        self._next: Any = CParser(data).get_event
+        self._next: Any = _events(data, at).__next__
         self._at = at
         self._marks = marks
         self._plain: dict[str, scalars.Scalar] = {}
@@ -48,8 +59,11 @@ class Builder:
     def documents(self) -> Iterator[tuple[Any, int]]:
         """Each document that is not empty, and its first line."""
         found: list[tuple[Any, int, bool]] = []
+        started = 0
         while (event := self._next()) and len(found) <= limits.MAX_OBJECTS:
             if type(event) is DocumentStartEvent:
+                if (started := started + 1) > limits.MAX_DOCUMENTS:
+                    raise limits.too_many_documents(self._where(event))
                 self._anchors.clear()
                 room, first = self._room, self._next()
                 if (value := self._value(first, 1)) is not None:

@@ -90,7 +90,8 @@ def load_documents(data: bytes, at: Location) -> list[Document]:
 
 def _json(data: bytes, at: Location) -> list[tuple[Any, int]]:
     """Like kubectl, takes what starts with a bracket for a stream of JSON values if it is one."""
-    if not _JSON_START.match(data):
+    # With this many commas it may be past the limit on values, which the YAML reader counts.
+    if not _JSON_START.match(data) or data.count(b",") > limits.MAX_VALUES // 2:
         return []
     try:
         return list(islice(_json_stream(data.decode("utf-8-sig"), at), limits.MAX_OBJECTS + 1))

@@ -115,48 +115,98 @@ def test_faults_of_extends_are_named(work, chain):
 @pytest.mark.parametrize("name", catalog.names())
 def test_a_catalog_addon_loads_with_what_it_needs(work, name):
     listed = catalog.entry(name, "1.34", None)
-    needs = [need for need in listed.addon.get("needs", ()) if need in catalog.names()]
-    config = work.load({"kubernetes": "1.34", "addons": [*needs, name]})
+    config = work.load({"kubernetes": "1.34", "addons": [name]})
     assert config.addons[-1].catalog == f"{name}@{listed.version}"
-    assert config.images.extra[len(config.images.extra) - len(listed.images) :] == listed.images
+    assert set(config.addons[-1].needs) <= {"dns", "nodes", *(a.name for a in config.addons)}
+    assert config.images.extra == listed.images
 
 
-@pytest.fixture
-def listing(monkeypatch):
-    """Gives every catalog addon a chart, a variable, an image and a need."""
-    real = catalog.entry
-
-    def entry(name, kubernetes, at):
-        addon = {
-            "helm": {"repo": "https://example.test", "chart": "c", "values": {"a": "${vars.a}"}},
-            "vars": {"a": 1},
-            "needs": [] if name == "metallb" else ["metallb", "dns"],
-            "patches": [{"patch": {"a": 1}}],
-        }
-        found = real(name, kubernetes, at)
-        return catalog.CatalogEntry(name, found.version, found.path, addon, ("proxy:1",), None)
-
-    monkeypatch.setattr(catalog, "entry", entry)
-
-
-def test_the_users_settings_lie_on_top_of_the_catalogs(work, listing):
-    config = work.load("""
-        vars: {a: 2}
+def test_the_users_settings_lie_on_top_of_the_catalogs(work):
+    cilium, metallb, _ = work.load("""
         addons:
-          - {name: lb, catalog: metallb}
-          - {catalog: cert-manager, helm: {values: {b: 3}}, patches: [{patch: {b: 3}}]}
+          - {name: net, catalog: cilium, helm: {values: {operator: {b: 3}}}}
+          - {catalog: metallb, needs: [net], patches: [{patch: {b: 3}}]}
+          - envoy-gateway
+    """).addons
+    chart = cilium.sources[0]
+    assert (chart.chart, chart.values["operator"]) == ("cilium", {"replicas": 1, "b": 3})
+    own = catalog.entry("metallb", None, None).addon["patches"]
+    assert [patch.patch for patch in metallb.patches] == [*(p["patch"] for p in own), {"b": 3}]
+    assert metallb.needs == ("net",)
+    assert work.load().images.extra
+    assert work.load("addons: [envoy-gateway]\nimages: {skip: ['*/envoy']}").images.extra == ()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "addons: [{catalog: metallb, manifests: [vendor/metallb.yaml]}]",
+        "extends: org.yaml\naddons: [{name: metallb, manifests: vendor/metallb.yaml}]",
+    ],
+)
+def test_a_catalog_entry_takes_a_copy_of_its_manifest_and_keeps_its_settings(work, text):
+    work.write("org.yaml", "addons: [metallb]")
+    (plain,), (copied,) = work.load("addons: [metallb]").addons, work.load(text).addons
+    copy, pool = copied.sources
+    assert (copy.pattern, copy.folder) == ("vendor/metallb.yaml", Path())
+    assert pool.text == plain.sources[1].text
+    assert (copied.name, copied.catalog, copied.needs) == ("metallb", plain.catalog, ())
+    assert [one.patch for one in copied.patches] == [one.patch for one in plain.patches] != []
+
+
+@pytest.mark.parametrize(
+    ("helm", "chart", "repo"),
+    [
+        ({"chart": "vendor/cilium.tgz"}, "vendor/cilium.tgz", None),
+        ({"chart": "cilium.tgz"}, "cilium.tgz", None),
+        ({"repo": "oci://mirror.test/charts"}, "cilium", "oci://mirror.test/charts"),
+    ],
+)
+def test_a_catalog_entry_takes_a_copy_of_its_chart_and_keeps_its_values(work, helm, chart, repo):
+    work.write("org.yaml", "addons: [cilium]")
+    beside = {"addons": [{"catalog": "cilium", "helm": helm}]}
+    for text in (beside, {"extends": "org.yaml", "addons": [{"name": "cilium", "helm": helm}]}):
+        (addon,) = work.load(text).addons
+        (source,) = addon.sources
+        assert (source.chart, source.repo, addon.phase) == (chart, repo, "network")
+        assert source.values["ipam"] == {"mode": "kubernetes"}
+
+
+def test_a_copy_serves_only_its_own_entry_and_kind(work):
+    (problem,) = work.problems("addons: [{catalog: metallb, helm: {chart: c/lb}}]")
+    assert "metallb is installed from `manifests`, so it takes no `helm`" in problem
+    work.write("org.yaml", "addons: [{name: lb, catalog: metallb, manifests: copy.yaml}]")
+    (other,) = work.load("extends: org.yaml\naddons: [{name: lb, catalog: kyverno}]").addons
+    assert "kyverno" in other.sources[0].url
+
+
+def test_a_need_that_is_switched_off_is_dropped(work):
+    config = work.load("""
+        addons:
+          - {name: a, manifests: a.yaml, enabled: false}
+          - {name: b, manifests: b.yaml, start: manual}
+          - {name: c, manifests: c.yaml, needs: [a, b, dns]}
+          - {name: d, manifests: d.yaml, needs: [a]}
     """)
-    manager = config.addons[1]
-    assert manager.needs == ("lb", "dns")
-    assert (manager.sources[0].chart, manager.sources[0].values) == ("c", {"a": 2, "b": 3})
-    assert [patch.patch for patch in manager.patches] == [{"a": 1}, {"b": 3}]
-    assert config.images.extra == ("proxy:1",)
-    assert work.load("addons: [metallb]\nimages: {skip: [proxy]}").images.extra == ()
+    assert [addon.needs for addon in config.addons] == [None, ("b", "dns"), ()]
+    assert [addon.start for addon in config.addons] == ["manual", "boot", "boot"]
 
 
-def test_a_catalog_need_that_is_not_listed_says_what_to_add(work, listing):
-    assert "Add `- metallb` to `addons`" in work.problems("addons: [cert-manager]")[0]
-    assert work.load("addons: [{catalog: cert-manager, needs: []}]").addons[0].needs == ()
+def test_wait_adds_checks_and_exempts_objects(work):
+    (addon,) = work.load("""
+        addons:
+          - manifests: a.yaml
+            wait:
+              - {ignore: registration/lazy}
+              - {resource: deployment/web, condition: Available}
+              - {ignore: pods, selector: a=b, namespace: db}
+    """).addons
+    assert [(i.resource, i.selector, i.namespace, i.at.line) for i in addon.ignored] == [
+        ("registration/lazy", None, None, 4),
+        ("pods", "a=b", "db", 6),
+    ]
+    assert [(w.resource, w.at.line) for w in addon.extra_waits] == [("deployment/web", 5)]
+    assert addon.wait
 
 
 def test_a_patch_is_text_data_or_a_file(work):

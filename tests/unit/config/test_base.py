@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from nodeimg.config.base import known_images
+from nodeimg.config.base import default_image_of_kind, host_needs, known_images
 from scripts.update_node_images import updated
 
 NEWEST = list(known_images())[-1]
@@ -78,3 +78,25 @@ def test_the_refresh_takes_each_version_from_its_latest_release():
         ("1.30.9", f"sha256:{'1' * 64}"),
         ("1.30.10", f"sha256:{'2' * 64}"),
     ]
+
+
+def test_the_default_base_is_asked_for_only_when_nothing_names_a_version(work):
+    def default():
+        return default_image_of_kind("kind v0.30.0 go1.24.6 linux/amd64")
+
+    base = work.load("addons: []", default_base=default).base
+    assert base.reference == f"kindest/node:v1.34.0@{known_images()['1.34.0']}"
+    assert (base.kubernetes, base.named, work.load().base.named) == ("1.34.0", False, False)
+    assert work.load(default_base=pytest.fail, tags=["a:v1.30"]).base.named
+    assert work.load("kubernetes: 1.31", default_base=pytest.fail).base.named
+    assert default_image_of_kind("kind v0.99.0") is None
+
+
+def test_a_running_cluster_wins_over_all(work):
+    base = work.load("kubernetes: 1.31", base="a:v1.30.0", running="v1.34.3+k3s").base
+    assert (base.kubernetes, work.progress.said) == ("1.34.3", [])
+
+
+def test_what_a_base_needs_of_the_host():
+    needs = [str(host_needs(version)) for version in ("1.34.11", "1.35", "1.36.4", "1.37.0")]
+    assert needs == ["", "cgroup v2", "cgroup v2", "kind 0.32 or later and cgroup v2"]

@@ -22,6 +22,8 @@ EXCESS = {
     "nesting in JSON": (lambda: b'{"a":' * 1_000_000, "200 levels"),
     "objects": (lambda: b"---\na: 1\n" * 2_000_000, "20,000"),
     "objects in a List": (lambda: b"kind: List\nitems:\n" + b"- {}\n" * 20_001, "20,000"),
+    "empty documents": (lambda: b"---\n" * 10_000_000, "200,000 YAML documents"),
+    "a flow list": (lambda: HEAD + b"a: [" + b"1," * 25_000_000 + b"]", "keys and values"),
     "aliases": (lambda: aliases("text", 12), "aliases expand beyond 64 MiB"),
     "aliases of nothing": (lambda: aliases("[]", 12), "aliases expand beyond 64 MiB"),
     "aliases in many documents": (lambda: b"\n---\n".join([aliases("[]", 6)] * 50), "aliases"),
