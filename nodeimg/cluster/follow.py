@@ -4,32 +4,47 @@ from __future__ import annotations
 
 import json
 import math
-import subprocess
+import threading
 import time
 from collections.abc import Generator, Iterator
+from contextlib import closing
 from typing import Any
 
 from nodeimg.cluster.node import Node
 from nodeimg.support.errors import ExitCode, NodeimgError, Unavailable
+from nodeimg.support.tools import ToolFailed, tool_lines
 
 Status = dict[str, Any]
 
 _GATE = "/user/addons/bin/wait"
-_RUN_GATE = f'[ -x {_GATE} ] || exit {ExitCode.NOT_NODEIMG:d}; exec {_GATE} --json "$@"'
+# An engine does not end an exec when its client goes, but it does close the exec's input.
+_RUN_GATE = f"""
+[ -x {_GATE} ] || exit {ExitCode.NOT_NODEIMG:d}
+exec 3<&0
+(read -r _ <&3; kill -TERM -$$) >/dev/null 2>&1 &
+exec {_GATE} --json "$@" </dev/null 3<&-
+"""
 _RESTART_SECONDS = 15
-_ATTEMPTS = 5
+# For each attempt, how long after the timeout the node may take to gather its causes.
+_GRACE_SECONDS = (4, 30, 30, 30, 30)
 
 
 def follow(node: Node, timeout: float | None) -> Iterator[Status]:
     """Each status of the node, through its restarts. The last has a `report`."""
     deadline = None if timeout is None else time.monotonic() + timeout
-    for _ in range(_ATTEMPTS):
+    for grace in _GRACE_SECONDS:
         left = None if deadline is None else max(0, math.ceil(deadline - time.monotonic()))
-        complaint = yield from _follow_once(node, left)
-        if complaint is None:
+        failure = yield from _follow_once(node, left, grace)
+        if failure is None:
             return
-        _await_restart(node)
-    raise Unavailable(f"lost touch with the node {node.name}: {complaint}")
+        if failure.status == ExitCode.NOT_NODEIMG:
+            raise NodeimgError(
+                f"the node {node.name} does not run a nodeimg image",
+                "Create the cluster with `--image` set to an image from `nodeimg build`.",
+                code=ExitCode.NOT_NODEIMG,
+            )
+        _await_running(node, deadline)
+    raise Unavailable(f"lost touch with the node {node.name}: {failure and failure.said}")
 
 
 def verdict(status: Status) -> NodeimgError | None:
@@ -41,44 +56,47 @@ def verdict(status: Status) -> NodeimgError | None:
     return NodeimgError(status["report"], remedy, code=code)
 
 
-def _follow_once(node: Node, seconds: int | None) -> Generator[Status, None, str | None]:
-    """Returns the engine's complaint if the connection ended before the verdict."""
+def _follow_once(
+    node: Node, seconds: int | None, grace: int
+) -> Generator[Status, None, ToolFailed | None]:
+    """Returns the engine's failure if the connection ended before the verdict."""
     limit = () if seconds is None else ("--timeout", str(seconds))
-    with subprocess.Popen(
-        node.command("sh", "-c", _RUN_GATE, "sh", *limit),
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        encoding="utf-8",
-        errors="replace",
-    ) as process:
-        try:
-            for line in process.stdout or ():
-                if line.startswith("{") and line.endswith("}\n"):
+    argv = node.shell(_RUN_GATE, *limit, stdin=True)
+    done = threading.Event()
+
+    def held_open() -> Iterator[bytes]:
+        done.wait()
+        yield from ()
+
+    timeout = None if seconds is None else seconds + grace
+    try:
+        with closing(tool_lines(argv, stdin=held_open(), timeout=timeout)) as lines:
+            for line in lines:
+                if line.startswith("{") and line.endswith("}"):
                     status = json.loads(line)
                     yield status
                     if "report" in status:
                         return None
-            complaint = process.communicate()[1].strip()
-        finally:
-            process.kill()
-    if process.returncode == ExitCode.NOT_NODEIMG:
-        raise NodeimgError(
-            f"the node {node.name} does not run a nodeimg image",
-            "Create the cluster with `--image` set to an image from `nodeimg build`.",
-            code=ExitCode.NOT_NODEIMG,
-        )
-    return complaint
+    except ToolFailed as failure:
+        return failure
+    finally:
+        done.set()
+    return ToolFailed(argv, "it ended without a verdict", 0)
 
 
-def _await_restart(node: Node) -> None:
-    deadline = time.monotonic() + _RESTART_SECONDS
-    while time.monotonic() < deadline:
-        time.sleep(0.5)
-        if node.is_running():
-            return
-    raise NodeimgError(
-        f"the node {node.name} is not running",
-        f"Start it with `{node.provider} start {node.name}`, or create the cluster anew.",
-        code=ExitCode.NO_CLUSTER,
-    )
+def _await_running(node: Node, deadline: float | None) -> None:
+    """Gives a stopped node the time that a restart takes."""
+    patience = min(time.monotonic() + _RESTART_SECONDS, deadline or math.inf)
+    while (state := node.state()) == "stopped" and time.monotonic() < patience:
+        time.sleep(0.3)
+    if state == "running":
+        # A node that is being stopped counts as running for a moment.
+        time.sleep(0.3)
+        return
+    engine = f"{node.provider} {'unpause' if state == 'paused' else 'start'} {node.name}"
+    message, remedy = {
+        "paused": ("is paused", f"Resume it with `{engine}`."),
+        "stopped": ("is not running", f"Start it with `{engine}`, or create the cluster anew."),
+        "gone": ("was deleted", "Create the cluster anew."),
+    }[state]
+    raise NodeimgError(f"the node {node.name} {message}", remedy, code=ExitCode.NO_CLUSTER)
