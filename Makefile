@@ -3,10 +3,9 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 INSTALLED := $(VENV)/.installed
 LAB := tests/lab/run
-# `make cluster ON=docker` runs the cluster tests on kindest/node in your own Docker.
-ON ?= lab
-RUNNER_lab := $(LAB)
-RUNNER_docker := tests/real/run
+# ON=docker, ON=lab or ON=vm says where clusters run. By default: your Docker, else the lab.
+ANYWHERE := ON=$(ON) tests/anywhere
+RESULTS := $(abspath $(VENV))/results
 SHELL_FILES = $(shell grep -rlIE '^\#!.*\b(ba)?sh$$|^\# shellcheck shell' .ci nodeimg scripts tests)
 
 export PATH := $(BIN):$(PATH)
@@ -15,6 +14,7 @@ export PATH := $(BIN):$(PATH)
 .NOTPARALLEL:
 
 test: lint unit cluster
+	@$(BIN)/python -m tests.report $(RESULTS)/unit.xml $(RESULTS)/cluster.xml
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -26,16 +26,14 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports --no-cache
+	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/shellcheck --external-sources $(SHELL_FILES)
 
 unit: $(INSTALLED)
-	$(BIN)/pytest -m 'not cluster'
+	$(BIN)/pytest -m 'not cluster' -n auto --maxprocesses 8 --dist loadfile --junitxml $(RESULTS)/unit.xml
 
-# Where the lab cannot run, pytest skips these tests and prints why.
 cluster: $(INSTALLED)
-	if [ $(ON) != lab ] || $(LAB) --check; then runner=$(RUNNER_$(ON)); fi; \
-	$$runner $(BIN)/pytest -m cluster --durations=10
+	$(ANYWHERE) $(BIN)/pytest -m cluster --durations=10 --junitxml $(RESULTS)/cluster.xml
 
 lab:
 	$(LAB) --setup
@@ -44,7 +42,7 @@ demo: $(INSTALLED)
 	scripts/demo
 
 soak: $(INSTALLED)
-	$(RUNNER_$(ON)) $(BIN)/pytest tests/cluster/boot/soak.py
+	$(ANYWHERE) $(BIN)/pytest tests/cluster/boot/soak.py
 
 bench: $(INSTALLED)
 	$(LAB) $(BIN)/python -m bench $(ONLY)

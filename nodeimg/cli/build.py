@@ -1,38 +1,26 @@
-"""`nodeimg build`."""
+"""`nodeimg build` and `nodeimg render`, and what they say at the end."""
 
 from __future__ import annotations
 
-import time
-from collections.abc import Sequence
-from contextlib import closing
+import json
+import shlex
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from nodeimg.cli.options import check, input_options, make_context
-from nodeimg.cli.output import json_option, print_json, say
-from nodeimg.cli.targets import host_platform, parse_platforms, parse_tags
+from nodeimg.cli.options import image_options, open_project
+from nodeimg.cli.output import counted, human_size, json_option, print_json, print_problems, say
 
 if TYPE_CHECKING:
-    from nodeimg.image.build import Build
-    from nodeimg.oci.engine import Engine
-    from nodeimg.oci.model import Platform
-    from nodeimg.support.context import Context
-    from nodeimg.support.reference import Reference
+    from nodeimg.api.results import Contents
+
+_MAX_LISTED = 20
 
 
-@click.command("build")
-@input_options
-@click.option(
-    "-t",
-    "--tag",
-    "names",
-    multiple=True,
-    required=True,
-    metavar="NAME[:TAG]",
-    help="The name of the new image. May be repeated.",
-)
+@click.command()
+@image_options(tag_required=True)
 @click.option("--push", is_flag=True, help="Publish to the tags' registries. Needs no engine.")
 @click.option(
     "-o",
@@ -47,82 +35,95 @@ if TYPE_CHECKING:
     help="By default the engine's, or with --push and -o this machine's. Those two take several.",
 )
 @json_option
-def command(
-    addons: str,
-    names: Sequence[str],
+def build(
+    tags: Sequence[str],
     push: bool,
     output: Path | None,
     platform: Sequence[str],
-    base: str | None,
-    sets: Sequence[str],
-    locked: bool,
-    offline: bool,
     as_json: bool,
+    **options: Any,
 ) -> None:
     """Build a node image with the addons and their images in it.
 
     The image goes to the Docker engine, and its tags are printed. With --push or -o it goes there
     instead, and NAME@DIGEST is printed. SOURCE_DATE_EPOCH sets its date.
     """
-    started = time.monotonic()
-    from nodeimg.cli.progress import show_progress
-    from nodeimg.cli.summary import Summary
-    from nodeimg.image.build import start_build
-    from nodeimg.image.resolve import Resolver
-    from nodeimg.oci.engine import Engine
-
-    tags, platforms = parse_tags(names), parse_platforms(platform)
-    in_engine = not push and not output
-    if push and offline:
-        raise click.UsageError("--push makes requests, and --offline forbids them.")
-    if in_engine and len(platforms) > 1:
-        raise click.UsageError("The engine takes one platform. For several, add --push or -o FILE.")
-    if output and (output == Path("-") or not output.parent.is_dir()):
-        raise click.BadParameter("give a file in a folder that exists", param_hint="--output")
-
-    engine = Engine()
-
-    def wanted() -> Sequence[Platform]:
-        return platforms or [engine.platform if in_engine else host_platform()]
-
-    with show_progress() as progress:
-        ctx = make_context(addons, progress, sets=sets, locked=locked, offline=offline)
-        with closing(Resolver(ctx, engine, wanted)) as resolver:
-            build = start_build(*check(addons, sets, base, names, resolver, ctx), resolver, ctx)
-            delivered = _deliver(build, tags, push, output, engine, ctx)
-
-    summary = Summary(build, ctx.lock, time.monotonic() - started)
-    references = names if in_engine else list(dict.fromkeys(f"{t.name}@{delivered}" for t in tags))
-    steps = [("docker", "load", "-i", str(output))] if output and not push else []
-    boot = [("kind", "create", "cluster", "--image", names[0]), ("nodeimg", "wait")]
-    summary.show(f"{'Published' if push else 'Built'} {', '.join(names)}", [*steps, *boot])
+    with open_project(**options) as project:
+        built = project.build(tags, push=push, output=output, platforms=platform)
+    load = [("docker", "load", "-i", str(output))] if output and not push else []
+    # kind would take the engine's older copy of a tag that was only pushed.
+    image = built.references[0] if push else tags[0]
+    boot = [("kind", "create", "cluster", "--image", image), ("nodeimg", "wait")]
+    _summarise(built, f"{'Published' if push else 'Built'} {', '.join(tags)}", [*load, *boot])
     if as_json:
-        result = {"tags": names, "references": references, "archive": output and str(output)}
-        print_json({"id" if in_engine else "digest": delivered, **result, **summary.as_json()})
+        print_json(built)
     else:
-        say("\n".join(references))
+        say("\n".join(built.references))
 
 
-def _deliver(
-    build: Build,
-    tags: Sequence[Reference],
-    publish: bool,
-    output: Path | None,
-    engine: Engine,
-    ctx: Context,
-) -> str:
-    """The image's digest, or its ID in the engine."""
-    digest = None
-    if output:
-        from nodeimg.deliver.archive import write_archive
+@click.command()
+@image_options()
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="A new or empty folder, or that of an earlier render.",
+)
+@click.option("--platform", metavar="linux/ARCH", help="By default this machine's.")
+@json_option
+def render(
+    tags: Sequence[str], output: Path, platform: str | None, as_json: bool, **options: Any
+) -> None:
+    """Write the Dockerfile and its context, for `docker build` or another builder.
 
-        digest = write_archive(build.blueprints, tags, build.blob, output, ctx)
-    if publish:
-        from nodeimg.deliver.registry import push
+    Needs no engine. Prints the Dockerfile's path.
+    """
+    with open_project(**options) as project:
+        rendering = project.render(output, tags, platform=platform)
+    flags = ["--platform", rendering.platforms[0].platform] if platform else []
+    flags += [word for tag in tags or ["TAG"] for word in ("-t", tag)]
+    _summarise(rendering, f"Rendered {output}", [("docker", "build", *flags, str(output))])
+    if as_json:
+        print_json(rendering)
+    else:
+        say(str(rendering.dockerfile))
 
-        digest = push(build.blueprints, tags, build.blob, ctx)
-    if digest:
-        return digest
-    from nodeimg.deliver.engine import build_in_engine
 
-    return build_in_engine(build, tags, engine, ctx)
+def _summarise(made: Contents, headline: str, next_commands: Sequence[Sequence[str]]) -> None:
+    """On stderr, so that stdout holds the result alone."""
+    print_problems(made.problems)
+    base = made.base
+    addons = [(a.name, counted(a.objects, "object") if a.objects else "") for a in made.addons]
+    sections: Mapping[str, Sequence[str]] = {
+        "Base": [
+            base.name + (", from the engine" if base.local else ""),
+            f"Kubernetes {base.kubernetes}: {base.reason}",
+        ],
+        "Needs": [" and ".join(base.needs)] if base.needs else [],
+        "Addons": _columns(addons) or ["none"],
+        "Images": _columns([(i.name, human_size(i.bytes)) for i in made.images]) or ["none"],
+        "Added": [
+            ", ".join(f"{human_size(p.added_bytes)} on {p.platform}" for p in made.platforms)
+        ],
+        "Lock": ["updated addons.lock"] if made.lock_changed else [],
+        "Not preloaded": _candidates(made.image_candidates),
+        "Next": [shlex.join(command) for command in next_commands],
+    }
+    say(f"{headline} in {made.seconds:.1f} s", err=True)
+    width = max(len(title) for title, lines in sections.items() if lines)
+    for title, lines in sections.items():
+        for number, line in enumerate(lines):
+            say(f"  {'' if number else title:{width}}  {line}", err=True)
+
+
+def _candidates(images: Sequence[str]) -> list[str]:
+    advice = "Arguments and settings name these. Put those that you use in images.extra:"
+    return [advice, *(f"- {json.dumps(image)}" for image in images)] if images else []
+
+
+def _columns(rows: Sequence[tuple[str, str]]) -> list[str]:
+    shown = rows[:_MAX_LISTED]
+    width = max((len(name) for name, _ in shown), default=0)
+    rest = [f"and {len(rows) - len(shown)} more"] if len(rows) > len(shown) else []
+    return [*(f"{name:{width}}  {detail}".rstrip() for name, detail in shown), *rest]

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
 
 import click
 
+from nodeimg.cli.options import seconds
 from nodeimg.cli.output import counted, human_size, json_option, print_json, say
 
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _BYTES = {"b": 1} | {
     prefix + suffix: base**power
     for power, prefix in enumerate("kmgt", 1)
@@ -17,16 +16,19 @@ _BYTES = {"b": 1} | {
 }
 
 
-def _quantity(units: Mapping[str, int], example: str) -> Callable[..., int | None]:
-    def parse(_ctx: click.Context, _option: click.Parameter, text: str | None) -> int | None:
-        if text is None:
-            return None
-        match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) ?([a-z]+)", text.lower())
-        if not match or match[2] not in units:
-            raise click.BadParameter(f"{text!r} is not a number with a unit, such as {example}.")
-        return int(float(match[1]) * units[match[2]])
+def _age(ctx: click.Context, option: click.Parameter, text: str | None) -> int | None:
+    if text and text.isdigit():
+        raise click.BadParameter(f"give a unit, as in {text}h or {text}d.")
+    return seconds(ctx, option, text)
 
-    return parse
+
+def _size(_ctx: click.Context, _option: click.Parameter, text: str | None) -> int | None:
+    if text is None:
+        return None
+    match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) ?([a-z]+)", text.lower())
+    if not match or match[2] not in _BYTES:
+        raise click.BadParameter(f"{text!r} is not a number with a unit, such as 500MB or 10GB.")
+    return int(float(match[1]) * _BYTES[match[2]])
 
 
 @click.group("cache", invoke_without_command=True)
@@ -61,13 +63,13 @@ def show(as_json: bool) -> None:
 @click.option(
     "--older-than",
     metavar="AGE",
-    callback=_quantity(_SECONDS, "12h or 30d"),
+    callback=_age,
     help="Remove only what no build has used for this long, as in 12h or 30d.",
 )
 @click.option(
     "--max-size",
     metavar="SIZE",
-    callback=_quantity(_BYTES, "500MB or 10GB"),
+    callback=_size,
     help="Keep the most recently used files that fit in this size, as in 10GB.",
 )
 @json_option

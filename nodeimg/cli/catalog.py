@@ -35,7 +35,7 @@ def _check_version(_ctx: click.Context, _param: click.Parameter, text: str | Non
     help="Show the versions that this Kubernetes gets, not the newest.",
 )
 @json_option
-def command(name: str | None, kubernetes: str | None, as_json: bool) -> None:
+def show_catalog(name: str | None, kubernetes: str | None, as_json: bool) -> None:
     """List the built-in addons, or show one."""
     from nodeimg.config import catalog
 

@@ -8,20 +8,19 @@ from typing import TYPE_CHECKING
 import click
 
 from nodeimg.cli.output import json_option, print_json, print_table, say
-from nodeimg.cli.targets import host_platform, parse_platforms
 
 if TYPE_CHECKING:
     from nodeimg.image.inspection import Inspection
     from nodeimg.image.record import Record
 
 
-@click.command("inspect")
+@click.command()
 @click.argument("image")
 @click.option("--remote", is_flag=True, help="Ask the registry even if the engine has the image.")
 @click.option("--platform", metavar="linux/ARCH", help="By default this machine's, or the first.")
 @click.option("--sbom", is_flag=True, help="Print a CycloneDX bill of materials.")
 @json_option
-def command(image: str, remote: bool, platform: str | None, sbom: bool, as_json: bool) -> None:
+def inspect(image: str, remote: bool, platform: str | None, sbom: bool, as_json: bool) -> None:
     """Show what a node image holds, without pulling its layers.
 
     IMAGE is looked up in the Docker engine, and then in its registry.
@@ -29,12 +28,13 @@ def command(image: str, remote: bool, platform: str | None, sbom: bool, as_json:
     from nodeimg.cli.progress import show_progress
     from nodeimg.image.inspection import inspect_image
     from nodeimg.image.sbom import cyclonedx
+    from nodeimg.oci.model import Platform
     from nodeimg.support.cache import Cache
     from nodeimg.support.context import Context
     from nodeimg.support.lock import Lock
     from nodeimg.support.net import Http
 
-    wanted, *others = parse_platforms([platform]) if platform else [host_platform()]
+    wanted, *others = Platform.parse_all([platform]) if platform else [Platform.host()]
     if others:
         raise click.BadParameter("give one platform", param_hint="--platform")
     with show_progress() as progress:

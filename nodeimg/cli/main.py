@@ -6,32 +6,35 @@ import gc
 import io
 import os
 import select
+import signal
 import sys
 import threading
 from contextlib import suppress
 from importlib import import_module
+from itertools import takewhile
 from typing import Any
 
 import click
 
 from nodeimg import __version__
-from nodeimg.cli.output import print_problems, say
+from nodeimg.cli.output import print_json, print_problems, say
 from nodeimg.support.errors import ExitCode, NodeimgError, Unavailable
 from nodeimg.support.spelling import closest
 
-COMMANDS = (
-    "init",
-    "catalog",
-    "validate",
-    "lock",
-    "build",
-    "render",
-    "wait",
-    "test",
-    "inspect",
-    "cache",
-    "completion",
-)
+# Each command's module and function.
+COMMANDS = {
+    "init": "init.init",
+    "catalog": "catalog.show_catalog",
+    "validate": "check.validate",
+    "lock": "check.lock",
+    "build": "build.build",
+    "render": "build.render",
+    "wait": "wait.command",
+    "test": "test.command",
+    "inspect": "inspect.inspect",
+    "cache": "cache.command",
+    "completion": "init.completion",
+}
 
 FIRST_STEPS = """\b
 First steps:
@@ -40,6 +43,7 @@ First steps:
   kind create cluster --image my-node
   nodeimg wait
 """
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 class _Commands(click.Group):
@@ -51,7 +55,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = import_module(f"nodeimg.cli.{cmd_name}").command
+        module, function = COMMANDS[cmd_name].split(".")
+        command: click.Command = getattr(import_module(f"nodeimg.cli.{module}"), function)
         return command
 
     def resolve_command(
@@ -86,8 +91,13 @@ def cli() -> None:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Manifests are millions of values with no cycle, which the collector would scan many times.
+    gc.set_threshold(1_000_000, 100, 100)
+    for number in _STOP_SIGNALS:
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, _interrupt_once)
     try:
-        code = _run()
+        code = run(sys.argv[1:])
     except KeyboardInterrupt:
         code = ExitCode.INTERRUPTED
     except BrokenPipeError:
@@ -100,19 +110,32 @@ def main() -> None:
     sys.exit(code)
 
 
-def _run() -> int:
+def run(arguments: list[str]) -> int:
+    """Runs a command line, and gives its exit code."""
     try:
-        return cli.main(prog_name="nodeimg", standalone_mode=False) or 0
+        return cli.main(arguments, prog_name="nodeimg", standalone_mode=False) or 0
     except click.ClickException as error:
         text = io.StringIO()
         error.show(text)
         say(text.getvalue().rstrip(), err=True)
-        return error.exit_code
+        failure = NodeimgError(error.format_message(), code=ExitCode(error.exit_code))
     except click.Abort:
-        return ExitCode.INTERRUPTED
+        failure = NodeimgError("interrupted", code=ExitCode.INTERRUPTED)
     except NodeimgError as error:
         print_problems(error.problems)
-        return error.code
+        failure = error
+    if "--json" in takewhile("--".__ne__, arguments):
+        from nodeimg.api.results import as_json
+
+        print_json({**as_json(getattr(failure, "result", {})), "problems": failure.problems})
+    return failure.code
+
+
+def _interrupt_once(*_: object) -> None:
+    """A cancelled job cleans up as Ctrl-C does, and a second signal does not cut that short."""
+    for number in _STOP_SIGNALS:
+        signal.signal(number, lambda *_: None)
+    raise KeyboardInterrupt
 
 
 def _describe(error: Exception) -> str:

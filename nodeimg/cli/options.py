@@ -2,21 +2,66 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from nodeimg.support.duration import parse_duration
 
 if TYPE_CHECKING:
-    from nodeimg.bundle.model import Bundle
-    from nodeimg.config.model import Config
-    from nodeimg.image.resolve import Resolver
-    from nodeimg.support.context import Context
-    from nodeimg.support.progress import Progress
+    from nodeimg.api.project import Project
 
+Command = Callable[..., None]
+Decorator = Callable[[Command], Command]
+
+
+def together(*options: Decorator) -> Decorator:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def seconds(_ctx: click.Context, _option: click.Parameter, text: str | None) -> int | None:
+    found = None if text is None else parse_duration(text)
+    if text is not None and found is None:
+        raise click.BadParameter(f"{text!r} is not a length of time such as 90s, 1h30m or 30d.")
+    return found
+
+
+def _replacements(_ctx: click.Context, _option: click.Parameter, texts: Sequence[str]) -> Any:
+    pairs = [text.partition("=") for text in texts]
+    if not all(old and new for old, _, new in pairs):
+        raise click.BadParameter("write OLD=NEW, as in controller=myorg/app:dev")
+    return {old: new for old, _, new in pairs}
+
+
+def _inputs(_ctx: click.Context, _option: click.Parameter, texts: Sequence[str]) -> Any:
+    return parse_inputs(texts)
+
+
+def parse_inputs(texts: Sequence[str]) -> dict[str, str]:
+    values = {}
+    for name, equals, value in (text.partition("=") for text in texts):
+        if not equals and name not in os.environ:
+            # The word is not repeated: it may be a value that was given without its name.
+            raise click.BadParameter("give NAME=VALUE, or the name of a variable that is set")
+        values[name] = value if equals else os.environ[name]
+    return values
+
+
+addons_option = click.option(
+    "--addons",
+    default="addons.yaml",
+    show_default=True,
+    metavar="FILE",
+    help="The file that lists the addons.",
+)
 set_option = click.option(
     "--set",
     "sets",
@@ -24,89 +69,60 @@ set_option = click.option(
     metavar="NAME=VALUE",
     help="Give ${vars.NAME} this value. May be repeated.",
 )
-_INPUT_OPTIONS = (
-    click.option(
-        "--addons",
-        default="addons.yaml",
-        show_default=True,
-        metavar="FILE",
-        help="The file that lists the addons; - reads it from stdin.",
-    ),
-    click.option(
-        "--base", metavar="IMAGE", help="The node image to build on, whatever addons.yaml says."
-    ),
+base_option = click.option(
+    "--base", metavar="IMAGE", help="The node image to build on, whatever addons.yaml says."
+)
+project_options = together(
+    addons_option,
     set_option,
+    click.option(
+        "--image",
+        "images",
+        multiple=True,
+        metavar="OLD=NEW",
+        callback=_replacements,
+        help="Run the image NEW where the addons name OLD. May be repeated.",
+    ),
     click.option("--locked", is_flag=True, help="Fail rather than change addons.lock."),
     click.option("--offline", is_flag=True, help="Use the cache and make no request."),
 )
-
-
-def input_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command `addons`, `base`, `sets`, `locked` and `offline`."""
-    for option in reversed(_INPUT_OPTIONS):
-        command = option(command)
-    return command
-
-
-def _seconds(_ctx: click.Context, _option: click.Parameter, text: str | None) -> int | None:
-    seconds = None if text is None else parse_duration(text)
-    if text is not None and seconds is None:
-        raise click.BadParameter(f"{text!r} is not a length of time such as 90s, 5m or 1h30m.")
-    return seconds
-
-
 timeout_option = click.option(
     "--timeout",
     metavar="DURATION",
-    callback=_seconds,
+    callback=seconds,
     help="Stop waiting after this long, as in 90s or 5m. Each addon also has its own timeout.",
 )
 
 
-def make_context(
-    addons: str,
-    progress: Progress,
-    *,
-    sets: Sequence[str] = (),
-    locked: bool = False,
-    offline: bool = False,
-    update: Literal[True] | Collection[str] | None = None,
-) -> Context:
-    """The lock lies beside `addons`, or in the working folder for stdin."""
-    from nodeimg.config.reading import folder_of
-    from nodeimg.support.cache import Cache
-    from nodeimg.support.context import Context
-    from nodeimg.support.lock import LOCK_NAME, Lock
-    from nodeimg.support.net import Http
-
-    path = Path(addons)
-    config = path.name if path.is_file() and not sets else None
-    lock = Lock(folder_of(addons) / LOCK_NAME, locked=locked, update=update, config=config)
-    return Context(Cache(), lock, Http(offline=offline), progress)
-
-
-def check(
-    addons: str,
-    sets: Sequence[str],
-    base: str | None,
-    tags: Sequence[str],
-    resolver: Resolver,
-    ctx: Context,
-) -> tuple[Config, Bundle]:
-    """Raises if the addons have an error. The bundle keeps their warnings and notes."""
-    from nodeimg.bundle.prepare import prepare
-    from nodeimg.config.load import load_config
-    from nodeimg.support.errors import InvalidInput
-
-    config = load_config(
-        addons,
-        sets=sets,
-        base=base,
-        tags=tags,
-        progress=ctx.progress,
-        detect_version=resolver.detect_version,
+def image_options(*, tag_required: bool = False) -> Decorator:
+    """`project_options`, and those that say which node image is meant."""
+    tag_option = click.option(
+        "-t",
+        "--tag",
+        "tags",
+        multiple=True,
+        required=tag_required,
+        metavar="NAME[:TAG]",
+        help="The node image's name. A version in it, as in node:v1.34, picks the base.",
     )
-    bundle = prepare(config, ctx)
-    if any(problem.severity == "error" for problem in bundle.problems):
-        raise InvalidInput(bundle.problems)
-    return config, bundle
+    return together(project_options, base_option, tag_option)
+
+
+@contextmanager
+def open_project(*, sets: Sequence[str], **options: Any) -> Iterator[Project]:
+    """The project that the options describe. Print results after the block, which draws."""
+    from nodeimg.api.project import Project
+    from nodeimg.cli.progress import show_progress
+    from nodeimg.config.vars import parse_sets
+
+    with show_progress() as progress:
+        yield Project(vars=parse_sets(sets), progress=progress, **options)
+
+
+def make_context(
+    addons: str, progress: Any, *, sets: Sequence[str] = (), update: Any = None, **flags: Any
+) -> Any:
+    from nodeimg.api.run import Settings
+    from nodeimg.config.vars import parse_sets
+
+    return Settings(addons, vars=parse_sets(sets), progress=progress, **flags).context(update)

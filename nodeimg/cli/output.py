@@ -11,6 +11,7 @@ from pathlib import Path
 import click
 
 from nodeimg.support.errors import Location, Problem
+from nodeimg.support.redaction import redact_text
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 
@@ -24,8 +25,9 @@ _RUNNER_COMMAND = re.compile(r"^([^\S\n]*:)(?=:)|(##)(?=\[)", re.MULTILINE)
 
 
 def printable(text: str) -> str:
-    """`text` with whatever a terminal or a CI runner would obey spelled out instead."""
-    text = _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+    """`text` with no URL's credentials, and what a terminal or CI runner would obey spelled out."""
+    text = redact_text(text).replace("\r\n", "\n")
+    text = _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
     return _RUNNER_COMMAND.sub(r"\g<0>\\", text) if _on_github() else text
 
 
@@ -42,7 +44,9 @@ def paint(text: str, colour: str) -> str:
 
 
 def print_json(value: object) -> None:
-    click.echo(json.dumps(value, indent=2))
+    from nodeimg.api.results import as_json
+
+    click.echo(json.dumps(as_json(value), indent=2))
 
 
 def print_table(rows: Iterable[Sequence[str]], *, indent: str = "") -> None:
@@ -66,18 +70,6 @@ def format_problem(problem: Problem) -> str:
     if _on_github() and problem.severity in _ANNOTATIONS:
         lines += "\n" + _annotation(problem, text)
     return lines
-
-
-def problem_json(problem: Problem) -> dict[str, str | int | None]:
-    return {
-        "severity": problem.severity,
-        "file": problem.at.file if problem.at else None,
-        "line": problem.at.line if problem.at else None,
-        "object": problem.object,
-        "field": problem.field,
-        "message": problem.message,
-        "remedy": problem.remedy,
-    }
 
 
 def counted(number: int, noun: str) -> str:

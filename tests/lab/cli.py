@@ -5,7 +5,7 @@ import contextlib
 import os
 from collections.abc import Iterator
 
-from . import command, host, linux, lock, publish, sandbox, services, steps
+from . import command, host, linux, lock, portable, publish, sandbox, services, steps
 from .images.published import IMAGES
 from .tools import TOOLS
 
@@ -20,6 +20,9 @@ def main(arguments: list[str]) -> int:
             print(reason)
         return 1 if reason else 0
     try:
+        if reason and options.tools:
+            print(portable.tools())
+            return 0
         if reason:
             raise host.LabError(reason)
         return _dispatch(options)

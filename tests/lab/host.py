@@ -8,7 +8,8 @@ import threading
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parent
-CACHE = Path(os.environ.get("NODEIMG_LAB_DIR") or "/var/cache/nodeimg-lab").resolve()
+_HOME = "/var/cache" if os.geteuid() == 0 else Path.home() / ".cache"
+CACHE = Path(os.environ.get("NODEIMG_LAB_DIR") or Path(_HOME, "nodeimg-lab")).resolve()
 
 _PACKAGES = {
     "debian-archive-keyring": "/usr/share/keyrings/debian-archive-keyring.gpg",
@@ -37,6 +38,8 @@ def obstacle() -> str | None:
         return "the lab needs root"
     if not Path("/lib").is_symlink():
         return "the lab needs a host with a merged /usr, such as Debian 12 or later"
+    if not shutil.which("micromamba"):
+        return "the lab needs micromamba on PATH"
     return None
 
 

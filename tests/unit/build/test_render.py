@@ -32,8 +32,8 @@ def test_the_dockerfile_pins_its_base_and_only_adds_and_labels(project, registry
     assert layers[2]["etc/systemd/system/multi-user.target.wants/nodeimg-addons.service"].issym()
     assert "user/addons/plan.json" in layers[3]
     assert result["base"]["kubernetes"] == "1.33.4"
-    assert result["images"] == [
-        {"name": f"{registry.host}/app:1", "digest": registry.digest("app:1")}
+    assert [(image["name"], image["digest"]) for image in result["images"]] == [
+        (f"{registry.host}/app:1", registry.digest("app:1"))
     ]
 
 

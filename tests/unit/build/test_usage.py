@@ -1,8 +1,7 @@
 import pytest
-from click.testing import CliRunner
 
-from nodeimg.cli.main import cli
-from nodeimg.cli.targets import parse_platforms
+from nodeimg.cli.main import run
+from nodeimg.oci.model import Platform
 
 
 @pytest.mark.parametrize(
@@ -20,13 +19,16 @@ from nodeimg.cli.targets import parse_platforms
         ("lock --update --locked", "--locked forbids"),
     ],
 )
-def test_a_wrong_command_line_is_refused_before_any_work(tmp_path, monkeypatch, arguments, message):
+def test_a_wrong_command_line_is_refused_before_any_work(
+    tmp_path, monkeypatch, capsys, arguments, message
+):
     monkeypatch.chdir(tmp_path)
-    result = CliRunner().invoke(cli, arguments)
-    assert result.exit_code == 2
-    assert message in result.stderr
+    assert run(arguments.split()) == 2
+    assert message in capsys.readouterr().err
 
 
 def test_platforms_are_normalised_and_sorted():
-    platforms = parse_platforms(["linux/aarch64, linux/x86_64", "linux/arm64/v8", "linux/arm/v7"])
+    platforms = Platform.parse_all(
+        ["linux/aarch64, linux/x86_64", "linux/arm64/v8", "linux/arm/v7"]
+    )
     assert list(map(str, platforms)) == ["linux/amd64", "linux/arm/v7", "linux/arm64"]

@@ -62,7 +62,7 @@ def test_bad_names_write_nothing(tmp_path, argv, message):
 
 def test_the_kind_config_follows_the_named_addons(tmp_path):
     result = nodeimg("init", "calico", "contour", "--kind-config", "--addons", "my ci/addons.yaml")
-    assert "--config 'my ci/kind.yaml'" in result.stdout
+    assert "nodeimg up --addons 'my ci/addons.yaml'" in result.stdout
     config = yaml.safe_load((tmp_path / "my ci" / "kind.yaml").read_text())
     assert config["networking"] == {"disableDefaultCNI": True}
     assert config["nodes"][0]["extraPortMappings"] == [
@@ -86,7 +86,5 @@ def test_the_kind_config_follows_the_file_that_is_there(tmp_path, addons, networ
     assert config["nodes"] == [{"role": "control-plane"}]
 
 
-def test_an_addon_that_needs_a_kind_config_says_so_first():
-    steps = json.loads(nodeimg("init", "flannel", "--json").stdout)["next"]
-    assert steps[0] == "nodeimg init --kind-config"
-    assert "kind create cluster --image my-node --config kind.yaml" in steps
+def test_the_next_step_is_up_which_derives_the_kind_config():
+    assert json.loads(nodeimg("init", "flannel", "--json").stdout)["next"] == ["nodeimg up"]

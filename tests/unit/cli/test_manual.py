@@ -1,13 +1,12 @@
 """docs/commands.md against the commands themselves."""
 
 import re
-from importlib import import_module
 from pathlib import Path
 
 import click
 import pytest
 
-from nodeimg.cli.main import COMMANDS
+from nodeimg.cli.main import COMMANDS, cli
 from nodeimg.support.errors import ExitCode
 
 MANUAL = (Path(__file__).parents[3] / "docs" / "commands.md").read_text()
@@ -23,7 +22,7 @@ def options_of(command):
 def test_each_option_is_described(name):
     shared = SECTIONS["Shared options"] if f"`{name}`" in SECTIONS["Shared options"] else ""
     described = set(re.findall(r"`(--?[a-z][a-z-]*)", SECTIONS[name] + shared))
-    assert options_of(import_module(f"nodeimg.cli.{name}").command) - {"--json"} <= described
+    assert options_of(cli.get_command(None, name)) - {"--json"} <= described
 
 
 def test_each_exit_code_is_described():

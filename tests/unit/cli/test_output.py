@@ -4,7 +4,8 @@ import unicodedata
 import click
 import pytest
 
-from nodeimg.cli.output import format_problem, human_size, printable, problem_json
+from nodeimg.api.results import as_json
+from nodeimg.cli.output import format_problem, human_size, printable
 from nodeimg.support.errors import Location, Problem
 
 
@@ -51,7 +52,7 @@ def test_no_control_character_survives():
 def test_a_problem_reads_where_what_and_remedy():
     problem = Problem("is not a number", Location("a.yaml", 3), "Fix it.", "Pod/a", "spec.x")
     assert lines(problem) == ["error: a.yaml:3: Pod/a: spec.x: is not a number", "  Fix it."]
-    assert problem_json(problem) == {
+    assert as_json(problem) == {
         "severity": "error",
         "file": "a.yaml",
         "line": 3,
