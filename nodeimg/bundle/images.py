@@ -2,15 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from nodeimg.bundle.model import ImageUse
+from nodeimg.bundle.replacing import Replacer
 from nodeimg.config.model import ImageOptions
 from nodeimg.kube.api import Api
-from nodeimg.kube.fields import Finding, dig
-from nodeimg.kube.images import Mention, reference_of, scan, stop_pulling
+from nodeimg.kube.fields import Finding, dig, walk
+from nodeimg.kube.images import (
+    INJECTED,
+    Mention,
+    is_custom,
+    reference_of,
+    role_of,
+    scan,
+    stop_pulling,
+    stop_pulling_parts,
+)
 from nodeimg.kube.manifest_object import ManifestObject
+from nodeimg.kube.placement import ARCHITECTURES, architectures_for
 from nodeimg.support.errors import Problem
 from nodeimg.validate.between_addons import ByAddon
 from nodeimg.validate.constraints import is_filled_at_boot
@@ -24,48 +36,132 @@ class Images:
 
 
 def choose_images(addons: ByAddon, options: ImageOptions, api: Api) -> Images:
-    """Also changes the objects' pull policies, so that pods use what is preloaded."""
-    patterns = [entry for entry in options.local if reference_of(entry) is None]
-    listed = [entry for entry in (*options.extra, *options.local) if entry not in patterns]
-    forced = {reference_of(image) for image in listed}
-    users: dict[str, list[tuple[str, ManifestObject, Mention]]] = {}
-    candidates: set[str] = set()
+    """Also edits the objects: applies `images.replace`, and makes pods use what is preloaded."""
+    objects = [obj for found in addons.values() for obj in found]
     problems: list[Problem] = []
-    for addon, objects in addons.items():
-        changed: dict[str, None] = {}
-        for obj in objects:
-            mentions, maybe = scan(obj)
-            candidates.update(maybe)
-            for mention in mentions:
-                if (reference := reference_of(mention.image)) is None:
-                    problems += _not_a_reference(obj, mention)
-                elif (
-                    reference in forced
-                    or reference.matches(patterns)
-                    or not options.skips(mention.image)
-                ):
-                    users.setdefault(mention.image, []).append((addon, obj, mention))
-                    if stop_pulling(mention, api.kind_of(obj)):
-                        changed[mention.image] = None
-        if changed:
-            message = f"pull policy Always becomes IfNotPresent for {', '.join(changed)}"
-            problems.append(Problem(message, object=f"addon {addon}", severity="note"))
+    if options.replace:
+        replacer = Replacer(options.replace)
+        problems += [problem for obj in objects for problem in replacer.edit(obj)]
+        problems += replacer.unused()
+        extra = tuple(replacer.done.get(image, image) for image in options.extra)
+        options = replace(options, extra=extra)
+    chooser = _Chooser(objects, options, api)
+    for addon, found in addons.items():
+        problems += chooser.add_addon(addon, found)
+    return Images(*chooser.finish(), tuple(problems))
 
-    uses = [
-        ImageUse(
-            image,
-            found[0][1].at,
-            tuple(dict.fromkeys(addon for addon, _, _ in found)),
-            never_pulled=any(m.holder.get(m.policy) == "Never" for _, _, m in found),
-            as_volume=any(m.is_volume for _, _, m in found),
-            in_user_namespace=any(dig(m.pod, "hostUsers") is False for _, _, m in found),
+
+class _Chooser:
+    def __init__(self, objects: Sequence[ManifestObject], options: ImageOptions, api: Api) -> None:
+        self._objects = objects
+        self._options = options
+        self._api = api
+        self._patterns = [entry for entry in options.local if reference_of(entry) is None]
+        self._listed = [entry for entry in (*options.extra, *options.local) if reference_of(entry)]
+        self._listed_references = set(map(reference_of, self._listed))
+        self._runtime_classes = {o.name: o.body for o in objects if o.kind == "RuntimeClass"}
+        self._uses: dict[str, ImageUse] = {}
+        self._candidates: set[str] = set()
+        self._proxies: list[ImageUse] = []
+        self._injects = False
+
+    def add_addon(self, addon: str, objects: Sequence[ManifestObject]) -> Iterator[Problem]:
+        changed: list[str] = []
+        for obj in objects:
+            found = scan(obj)
+            for mention in found.mentions:
+                if reference_of(mention.image) is None:
+                    yield from _not_a_reference(obj, mention)
+                elif self._add_mention(addon, obj, mention):
+                    changed += [mention.image] * stop_pulling(mention, self._api.kind_of(obj))
+            whole = {parts.image for parts in found.in_parts}
+            words = {t.value[start:end] for t in found.texts for start, end in t.spans()}
+            self._candidates |= whole | {word for word in words if not _is_part_of(word, whole)}
+            for parts in found.in_parts:
+                if self._is_listed(parts.image):
+                    changed += [parts.image] * stop_pulling_parts(parts)
+                if "proxy" in parts.path[-2:] and reference_of(parts.image):
+                    self._proxies.append(ImageUse(parts.image, obj.at, (addon,)))
+        if changed:
+            message = (
+                f"pull policy Always becomes IfNotPresent for {', '.join(dict.fromkeys(changed))}"
+            )
+            yield Problem(message, object=f"addon {addon}", severity="note")
+
+    def finish(self) -> tuple[tuple[ImageUse, ...], tuple[str, ...]]:
+        for use in self._proxies if self._injects else ():
+            if not self._options.skips(use.image):
+                self._add_use(use)
+        for image in self._listed:
+            self._add_use(ImageUse(image, None))
+        taken = {None, *map(reference_of, self._uses)}
+        rest = (c for c in self._candidates if reference_of(c) not in taken)
+        return tuple(self._uses.values()), tuple(
+            sorted(c for c in rest if not self._options.skips(c))
         )
-        for image, found in users.items()
-    ]
-    uses += [ImageUse(image, None) for image in dict.fromkeys(listed) if image not in users]
-    taken = {reference_of(use.image) for use in uses}
-    rest = [c for c in candidates if reference_of(c) not in taken and not options.skips(c)]
-    return Images(tuple(uses), tuple(sorted(rest)), tuple(problems))
+
+    def _add_mention(self, addon: str, obj: ManifestObject, mention: Mention) -> bool:
+        """True if its pod is to use a preloaded image."""
+        image, listed = mention.image, self._is_listed(mention.image)
+        # A custom resource may say where its pods go in the mapping that names their image.
+        architectures = architectures_for(mention.pod or mention.holder, self._runtime_classes)
+        if not architectures or (self._options.skips(image) and not listed):
+            return False
+        if image == INJECTED:
+            self._injects = True
+            return True
+        role = role_of(mention, obj, self._api.kind_of(obj))
+        if not (listed or role == "runs" or (role == "offered" and obj.name in self._asked_for)):
+            self._candidates.add(image)
+            return False
+        use = ImageUse(
+            image,
+            obj.at,
+            (addon,),
+            never_pulled=mention.holder.get(mention.policy) == "Never",
+            as_volume=mention.is_volume,
+            in_user_namespace=dig(mention.pod, "hostUsers") is False,
+            only_on=None if architectures == ARCHITECTURES else min(architectures),
+        )
+        self._add_use(use)
+        return True
+
+    def _add_use(self, use: ImageUse) -> None:
+        first = self._uses.setdefault(use.image, use)
+        if first is not use:
+            self._uses[use.image] = replace(
+                first,
+                addons=tuple(dict.fromkeys(first.addons + use.addons)),
+                never_pulled=first.never_pulled or use.never_pulled,
+                as_volume=first.as_volume or use.as_volume,
+                in_user_namespace=first.in_user_namespace or use.in_user_namespace,
+                only_on=first.only_on if first.only_on == use.only_on else None,
+            )
+
+    def _is_listed(self, image: str) -> bool:
+        """Whether `images.extra` or `images.local` asks for it, which wins over `skip`."""
+        if (reference := reference_of(image)) is None:
+            return False
+        return reference in self._listed_references or reference.matches(self._patterns)
+
+    @cached_property
+    def _asked_for(self) -> set[str]:
+        """The names by which custom resources refer to other objects."""
+        return {
+            value
+            for obj in filter(is_custom, self._objects)
+            for path, value in walk(obj.body.get("spec"))
+            if isinstance(value, str) and value != obj.name and _is_reference(path)
+        }
+
+
+def _is_reference(path: Sequence[str | int]) -> bool:
+    """`runtime: a` or `taskRef: {name: a}`, but not the name of a container or another item."""
+    return not (len(path) > 1 and isinstance(path[-2], int) and path[-1] == "name")
+
+
+def _is_part_of(word: str, images: set[str]) -> bool:
+    return any(f"/{word}:" in f"/{image}" or f"/{word}@" in f"/{image}" for image in images)
 
 
 def _not_a_reference(obj: ManifestObject, mention: Mention) -> Iterator[Problem]:
@@ -73,7 +169,7 @@ def _not_a_reference(obj: ManifestObject, mention: Mention) -> Iterator[Problem]
     path = (*mention.path, mention.key)
     if is_filled_at_boot(mention.image):
         yield obj.problem(Finding(path, "is known only at boot, so it is not preloaded"), "note")
-    elif mention.in_pod and mention.image:
+    elif mention.pod is not None and mention.image and not is_custom(obj):
         remedy = "Write it as [registry/]name[:tag][@sha256:digest], with the name in lower case."
         finding = Finding(path, "is not an image reference, so its pod cannot start", remedy)
         yield obj.problem(finding, "warning")

@@ -24,6 +24,7 @@ class ImageUse:
     `never_pulled`: a pod has the pull policy Never for it, so it does not mean a registry's copy.
     `as_volume`: a pod mounts it as an image volume.
     `in_user_namespace`: a pod with `hostUsers: false` runs or mounts it.
+    `only_on`: the one architecture, such as arm64, to which all its pods are bound.
     """
 
     image: str
@@ -32,6 +33,7 @@ class ImageUse:
     never_pulled: bool = False
     as_volume: bool = False
     in_user_namespace: bool = False
+    only_on: str | None = None
 
 
 @dataclass(frozen=True)

@@ -2,25 +2,41 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import Literal
 
-from nodeimg.kube import candidates
 from nodeimg.kube.api import Kind
+from nodeimg.kube.candidates import InParts, Text, parts_in, parts_in_texts, texts_of
 from nodeimg.kube.custom import schemas_along
 from nodeimg.kube.fields import FieldPath, dig, walk
 from nodeimg.kube.model import Json, KubeObject
 from nodeimg.support.errors import NodeimgError
 from nodeimg.support.reference import Reference
 
+# A webhook, such as Istio's, replaces this name.
+INJECTED = "auto"
+
 _CONTAINER_LISTS = ("initContainers", "containers", "ephemeralContainers")
-# Istio's injector replaces this name.
-_INJECTED = "auto"
 # A policy's images are patterns to match or to forbid, not something that it runs.
-_POLICY_GROUPS = ("kyverno.io", "gatekeeper.sh")
+_POLICY_GROUPS = ("kyverno.io", "gatekeeper.sh", "admissionregistration.k8s.io")
 _WITHOUT_PODS = ("CustomResourceDefinition", "Secret", "ConfigMap")
-_PARTS = {"registry", "repository", "tag", "version"}
+_NOT_SETTINGS = ("labels", "annotations", "matchLabels")
+
+# Kinds whose objects start nothing until another object asks for them by name.
+_OFFERING_KIND = re.compile(
+    r"(Runtime|Catalog|Version|Template|Class|Profile|Preset|Flavou?r|Task|Strategy|Definition"
+    r"|Composition|StorageContainer)$"
+)
+# Kinds that watch or judge an image.
+_WATCHING_KIND = re.compile(r"(Repository|Watch|Watcher|Scan|ImagePolicy|Mirror|Signature)$")
+# Fields below which images are listed to pick from, or are yet to be built.
+_NOT_RUN_BELOW = re.compile(
+    r"(images|versions|runtimes|catalog|choices|flavou?rs|variants|profiles|presets|releases"
+    r"|(available|supported|allowed)[A-Z]\w*|outputs?|destinations?|push)$"
+)
 
 
 @dataclass(frozen=True)
@@ -41,12 +57,17 @@ class Mention:
         return str(self.holder[self.key])
 
     @property
-    def in_pod(self) -> bool:
-        return self.pod is not None
-
-    @property
     def is_volume(self) -> bool:
         return self.key == "reference"
+
+
+@dataclass
+class Scan:
+    """The places where one object names images, or may."""
+
+    mentions: list[Mention] = field(default_factory=list)
+    texts: list[Text] = field(default_factory=list)
+    in_parts: list[InParts] = field(default_factory=list)
 
 
 @lru_cache(maxsize=4096)
@@ -57,48 +78,79 @@ def reference_of(image: str) -> Reference | None:
         return None
 
 
-def scan(obj: KubeObject) -> tuple[list[Mention], list[str]]:
-    """The images that the object runs, and those that it may: its candidates."""
-    mentions: list[Mention] = []
-    maybe: list[str] = []
-    if obj.kind == "ConfigMap":
-        maybe += candidates.in_config_map(obj.body)
-    for path, holder in _mappings(obj):
-        if len(path) > 1 and path[-2] in _CONTAINER_LISTS:
-            maybe += candidates.in_container(holder)
-            mentions.append(Mention(holder, path, dig(obj.body, *path[:-2])))
-        elif path[-3:-2] == ("volumes",) and path[-1] == "image":
-            mentions.append(
-                Mention(holder, path, dig(obj.body, *path[:-3]), "reference", "pullPolicy")
-            )
-        elif "." in obj.group and not obj.group.endswith("admissionregistration.k8s.io"):
-            maybe += _custom_candidates(holder)
-            if not _is_part(holder):
-                mentions.append(Mention(holder, path, None))
-    named = [m for m in mentions if isinstance(m.holder.get(m.key), str) and m.image != _INJECTED]
-    return named, [image for image in maybe if reference_of(image)]
+def is_custom(obj: KubeObject) -> bool:
+    return "." in obj.group and obj.kind not in _WITHOUT_PODS
 
 
-def _mappings(obj: KubeObject) -> Iterator[tuple[FieldPath, Json]]:
+def scan(obj: KubeObject) -> Scan:
+    found = Scan()
+    if obj.kind == "ConfigMap" and isinstance(data := obj.body.get("data"), dict):
+        _add_texts(found, [Text(data, key, key) for key in data if isinstance(data[key], str)])
     if obj.kind in _WITHOUT_PODS or obj.group.endswith(_POLICY_GROUPS):
-        return
+        return found
     content = {key: value for key, value in obj.body.items() if key not in ("metadata", "status")}
+    custom = is_custom(obj)
+    for path, holder in _mappings(content):
+        if len(path) > 1 and path[-2] in _CONTAINER_LISTS:
+            mention = Mention(holder, path, dig(content, *path[:-2]))
+            _add_texts(found, list(texts_of(holder)))
+        elif path[-3:-2] == ("volumes",) and path[-1] == "image":
+            mention = Mention(holder, path, dig(content, *path[:-3]), "reference", "pullPolicy")
+        elif custom:
+            mention = Mention(holder, path, None)
+            _add_texts(found, [*texts_of(holder), *_custom_texts(holder)])
+        else:
+            continue
+        if isinstance(holder.get(mention.key), str):
+            found.mentions.append(mention)
+    if custom:
+        pieces = list(parts_in(content))
+        found.in_parts += pieces
+        split = {id(parts.holder) for parts in pieces}
+        found.mentions = [
+            m for m in found.mentions if m.pod or id(m.holder) not in split or _is_tagged(m.image)
+        ]
+    return found
+
+
+def _add_texts(found: Scan, texts: list[Text]) -> None:
+    found.texts += texts
+    found.in_parts += parts_in_texts(texts)
+
+
+def _mappings(content: Json) -> Iterator[tuple[FieldPath, Json]]:
     for path, value in walk(content):
-        if isinstance(value, dict) and not {"labels", "annotations", "matchLabels"} & {*path[-1:]}:
+        if isinstance(value, dict) and not (path and path[-1] in _NOT_SETTINGS):
             yield path, value
 
 
-def _is_part(holder: Json) -> bool:
-    """Whether an operator puts the reference together from `image` and the fields beside it."""
-    image = holder.get("image")
-    return isinstance(image, str) and ":" not in image and any(map(holder.get, _PARTS))
-
-
-def _custom_candidates(holder: Json) -> Iterator[str]:
-    yield from candidates.in_parts(holder if _is_part(holder) else holder.get("image"))
+def _custom_texts(holder: Json) -> Iterator[Text]:
+    """Fields such as `initImage`, and settings in a string, such as a chart's values."""
     for key, value in holder.items():
-        if key != "image" and "image" in key.lower():
-            yield from candidates.in_text(value, key)
+        if isinstance(value, str) and key not in ("image", "value"):
+            is_document = "\n" in value or value.startswith("{")
+            if "image" in key.lower() or (is_document and "mage" in value):
+                yield Text(holder, key, key)
+
+
+def _is_tagged(image: str) -> bool:
+    return ":" in image.rpartition("/")[2]
+
+
+def role_of(
+    mention: Mention, obj: KubeObject, kind: Kind | None
+) -> Literal["runs", "offered", "unsure"]:
+    """An image is "offered" by an object that runs it only once another one names that object."""
+    if not is_custom(obj):
+        return "runs"
+    fields = (step for step in mention.path if isinstance(step, str))
+    if _WATCHING_KIND.search(obj.kind) or any(map(_NOT_RUN_BELOW.match, fields)):
+        return "unsure"
+    # With no tag and no pull policy, `image` is as often a disk's name, or a part of a reference.
+    has_policy = mention.policy in mention.holder or _takes_policy(mention, kind)
+    if not (mention.pod or has_policy or _is_tagged(mention.image)):
+        return "unsure"
+    return "offered" if _OFFERING_KIND.search(obj.kind) else "runs"
 
 
 def stop_pulling(mention: Mention, kind: Kind | None) -> bool:
@@ -111,7 +163,15 @@ def stop_pulling(mention: Mention, kind: Kind | None) -> bool:
     return False
 
 
+def stop_pulling_parts(parts: InParts) -> bool:
+    policies = [
+        key for key in ("pullPolicy", "imagePullPolicy") if parts.holder.get(key) == "Always"
+    ]
+    parts.holder.update(dict.fromkeys(policies, "IfNotPresent"))
+    return bool(policies)
+
+
 def _takes_policy(mention: Mention, kind: Kind | None) -> bool:
     *_, schema = schemas_along(kind.schema if kind else None, mention.path)
     fields = dig(schema, "properties")
-    return mention.policy in fields if isinstance(fields, dict) else mention.in_pod
+    return mention.policy in fields if isinstance(fields, dict) else mention.pod is not None
