@@ -32,12 +32,13 @@ _CREDENTIAL_NAME = re.compile(
 )
 _SCHEME = r"(?:(?i:bearer|basic|token) +)?"
 _WORD = rf"{_SCHEME}[^\s,;\"'`}}<]{{1,4000}}+"
-# NAME=value, name: value, "name": "value", name = ["value"] and <name>value</name>.
+# NAME=value, name: value, "name": "value", name = ["value"], <name>value</name>, --password value.
 # After a colon, several words without quotes are prose.
 _SETTING = re.compile(
     r"(?<![\w.-])(?P<name>[\w.-]++)[\"']?[ \t]*+(?=(?:"
     r"[:=][ \t]*+(?:\[\s*+)?(?:\"([^\"\n]{0,200})|'([^'\n]{0,200}))"
-    rf"|=[ \t]*+({_WORD})|:[ \t]*+({_WORD})[ \t]*+(?:$|[\r,\"'}}#])|>({_WORD})</))",
+    rf"|=[ \t]*+({_WORD})|:[ \t]*+({_WORD})[ \t]*+(?:$|[\r,\"'}}#])|>({_WORD})</"
+    rf"|(?<=-password )[\"']?((?!-){_WORD})))",
     re.MULTILINE,
 )
 _STAND_IN = re.compile(

@@ -141,7 +141,7 @@ def _script_fault(spec: AddonSpec) -> str | None:
         return None
     if holds_private_key(spec.script.encode(errors="replace")):
         return "holds a private key"
-    written = spec.script.replace("\\\n", " ")
+    written = (spec.script_as_written or spec.script).replace("\\\n", " ")
     if _WRITES_SECRET.search(written) and (variable := next(_baked_variables(written), None)):
         return f"creates a Secret, and the value of {variable} would be baked into the image"
     if holds_login(spec.script) or spells_out_secret(spec.script):

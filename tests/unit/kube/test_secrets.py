@@ -83,6 +83,45 @@ def test_a_custom_resource_may_refer_to_a_secret_or_hold_its_template(check, spe
     assert check([crd(OPEN), widget(**spec)]).baked()
 
 
+def script(project, text):
+    addons = [{"name": "s", "script": text}]
+    return project({}, addons, vars={"a": VALUE, "ns": "shop"})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "kubectl create secret generic a --from-literal=a=${vars.a}",
+        "A='${vars.a}'\nkubectl -n x create \\\n  secret generic a --from-literal=a=\"$A\"",
+        "echo ${vars.a} | kubectl create secret generic a --from-file=a=/dev/stdin",
+        'kubectl patch secret a -p \'{"stringData": {"a": "${vars.a}"}}\'',
+        f"kubectl apply -f - <<EOF\n{HEAD}stringData:\n  a: ${{vars.a}}\nEOF",
+        f"kubectl apply -f - <<EOF\n{HEAD}stringData:\n  a: {VALUE}\nEOF",
+        f"kubectl create secret generic a --from-literal=password={VALUE}",
+        f"kubectl create secret docker-registry a --docker-password {VALUE}",
+        "curl -H 'Authorization: Bearer ${vars.a}' https://example.test",
+    ],
+)
+def test_a_script_may_not_bake_a_secrets_value(project, text):
+    error = script(project, text).error
+    assert "the script of s " in error and "under `inputs`" in error
+    assert VALUE not in error
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "kubectl -n ${vars.ns} create secret generic ${vars.ns}-a --from-literal=token=$(date +%N)",
+        "kubectl create ns ${vars.ns}; kubectl create secret generic a --from-file=/mnt/a",
+        'kubectl create secret generic a --from-literal=user=admin --from-literal=password="$A"',
+        f"kubectl apply -f - <<EOF\n{HEAD}stringData:\n  a: $RANDOM\nEOF",
+        "kubectl create configmap a --from-literal=a=${vars.a}; kubectl get secret a",
+    ],
+)
+def test_a_script_may_make_a_secret_from_what_it_finds_at_boot(project, text):
+    assert script(project, text).errors == []
+
+
 def test_only_what_an_anonymous_url_serves_is_public(project, url):
     files = {"s.yaml": SECRET, "v.yaml": obj("Secret", stringData={"a": "${vars.a}"})}
 
