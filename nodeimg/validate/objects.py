@@ -20,6 +20,7 @@ from nodeimg.kube.fields import FieldPath, Finding, dig, without
 from nodeimg.kube.manifest_object import ManifestObject, Severity
 from nodeimg.support import limits
 from nodeimg.support.errors import Problem
+from nodeimg.support.placeholders import PLACEHOLDER
 from nodeimg.validate.rules.metadata import check_metadata
 from nodeimg.validate.schema import PRESERVES, Checker
 from nodeimg.validate.unknown_kinds import explain_unknown_kind
@@ -81,7 +82,7 @@ def check_object(
     findings = _without_echoes(findings, obj)
     for finding in findings:
         severity: Severity = "warning" if _may_pass(finding, obj, kind, api) else "error"
-        problems.append(obj.problem(finding, severity))
+        problems.append(obj.problem(_blaming_variable(finding, obj), severity))
     return _to_be_sent(obj, findings, api), problems
 
 
@@ -129,6 +130,17 @@ def _without_echoes(findings: list[Finding], obj: ManifestObject) -> list[Findin
         return is_missing and (finding.path[:-1], f"Did you mean {finding.path[-1]}?") in meant
 
     return [finding for finding in dict.fromkeys(findings) if not is_echo(finding)]
+
+
+def _blaming_variable(finding: Finding, obj: ManifestObject) -> Finding:
+    """Quotes in the manifest do not change the type of a variable that is a whole value."""
+    written = dig(obj.written, *finding.path) if finding.cause == "shape" else None
+    whole = PLACEHOLDER.fullmatch(written) if isinstance(written, str) else None
+    if whole is None or whole["scope"] != "vars" or whole["escape"] or obj.from_chart:
+        return finding
+    how = "with" if finding.message.startswith("must be a string") else "without"
+    remedy = f"{written} keeps the type of its value, so write that {how} quotes under `vars`."
+    return replace(finding, remedy=remedy) if "quot" in str(finding.remedy).lower() else finding
 
 
 def _may_pass(finding: Finding, obj: ManifestObject, kind: Kind | None, api: Api) -> bool:

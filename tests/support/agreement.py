@@ -59,7 +59,7 @@ def places(body, change):
     found = [(path, value) for path, value in walk(body) if path not in fixed]
     if change == "unknown field":
         return [path for path, value in found if isinstance(value, dict)]
-    if change == "repeated item":
+    if change in ("repeated item", "null item"):
         return [path for path, value in found if value and isinstance(value, list)]
     if change == "odd value":
         return [path for path, value in found if type(value) in (str, int)]
@@ -76,6 +76,8 @@ def changed(body, change, path, rng):
         del parent[path[-1]]
     elif change == "repeated item":
         value.append(rng.choice(value))
+    elif change == "null item":
+        value.append(None)
     elif change == "wrong type":
         others = ["text", 7, 1.5, True, ["text"], {"key": "text"}]
         parent[path[-1]] = rng.choice([o for o in others if type(o) is not type(value)])

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import yaml
 
+from nodeimg.api.run import Settings
 from nodeimg.bundle.model import Bundle
 from nodeimg.bundle.prepare import prepare
-from nodeimg.cli.options import make_context
 from nodeimg.config.load import load_config
 from nodeimg.support.progress import Progress
 from tests.support.cli import nodeimg
@@ -49,7 +49,16 @@ class Checked:
     def baked(self, addon=""):
         assert self.errors == []
         files = self.bundle.files.items()
-        return [json.loads(data) for path, data in files if path.startswith(f"manifests/{addon}")]
+        found = (data for path, data in files if path.startswith(f"manifests/{addon}"))
+        return [_without_stand_in(json.loads(data)) for data in found]
+
+
+def _without_stand_in(body):
+    """The API server fills in kubectl's last-applied annotation."""
+    annotations = body["metadata"].get("annotations", {})
+    if annotations.pop("kubectl.kubernetes.io/last-applied-configuration", None) and not annotations:
+        del body["metadata"]["annotations"]
+    return body
 
 
 def write(folder, files):
@@ -65,7 +74,7 @@ def write(folder, files):
 
 def prepared(path):
     config = load_config(str(path), progress=Progress())
-    return Checked(prepare(config, make_context(str(path), Progress())))
+    return Checked(prepare(config, Settings(str(path)).context()))
 
 
 def validate(*argv, **options):
