@@ -10,6 +10,7 @@ from pathlib import Path
 from nodeimg.deliver.manifests import Documents, describe
 from nodeimg.deliver.pack import PackedLayer, pack
 from nodeimg.image.model import BlobSource, Blueprint
+from nodeimg.oci.compress import Compression
 from nodeimg.oci.layout import Files, layout_files, tar_stream
 from nodeimg.support.cache import atomic_write
 from nodeimg.support.context import Context
@@ -22,10 +23,11 @@ def write_archive(
     blob: BlobSource,
     path: Path,
     ctx: Context,
+    compression: Compression = "gzip",
 ) -> str:
     """Gives the image's digest, which is the one that a push gives."""
     with atomic_write(path) as archive:
-        layers = pack(blueprints, blob, ctx, lambda layer: layer.file())
+        layers = pack(blueprints, blob, ctx, lambda layer: layer.file(), compression)
         documents = describe(blueprints, layers)
         files = layout(documents, layers[0], chain(*layers), tags)
         total = sum(file.stat().st_size for file in files.values() if isinstance(file, Path))

@@ -1,7 +1,7 @@
-"""Handing the bulk of an image to the engine by `load`, as a stage for the Dockerfile to build on.
+"""Handing layers to the engine by `load`, which takes an archive that leaves out what it has.
 
 A Dockerfile's ADD makes the engine copy and hash a layer several times, and again on every
-rebuild. `load` unpacks it once, and takes an archive that leaves out what the engine has.
+rebuild. `load` unpacks it once.
 """
 
 from __future__ import annotations
@@ -14,46 +14,79 @@ from functools import partial
 from itertools import takewhile
 
 from nodeimg.deliver.archive import layout
-from nodeimg.deliver.manifests import describe
-from nodeimg.deliver.pack import PackedLayer
+from nodeimg.deliver.manifests import Documents, describe
+from nodeimg.deliver.pack import PackedLayer, pack
 from nodeimg.image.model import BlobSource, Blueprint
 from nodeimg.image.record import OCI_PREFIX, RECORD_LABEL, timestamp
 from nodeimg.oci.documents import OCI_CONFIG, OCI_LAYER, encode
 from nodeimg.oci.engine import Engine, layers_of
 from nodeimg.oci.layout import tar_stream
 from nodeimg.oci.model import Descriptor, Image, Layer
+from nodeimg.support.context import Context
 from nodeimg.support.progress import Progress
 
-# The finished image has this label anyway, so it inherits nothing from its stage.
+# The finished image has this label anyway, so it inherits nothing from the one that it is built on.
 _BASE_LABEL = f"{OCI_PREFIX}base.digest"
 
 _Chain = tuple[str, ...]
 
 
-def load_stage(blueprint: Blueprint, blob: BlobSource, engine: Engine, progress: Progress) -> str:
-    """The ID of an image of the blueprint's layers, which are sent as soon as they are made."""
+def load_whole(blueprint: Blueprint, blob: BlobSource, engine: Engine, ctx: Context) -> str:
+    """For the containerd store: the image with compressed layers, fit for `docker push`."""
+    (layers,) = pack([replace(blueprint, lighter={})], blob, ctx, lambda layer: None)
+    documents = describe([blueprint], [layers])
+    image_id = documents.top.descriptor.digest
+    if ctx.cache.recall(("loaded", image_id)) and engine.inspect(image_id):
+        return image_id
+    # Only our own loads count: the engine pulls no blob of a layer that it has unpacked before.
+    held = {layer.digest for layer in blueprint.base.layers}
+    for summary in engine.labelled(_BASE_LABEL, blueprint.labels[_BASE_LABEL]):
+        held.update(ctx.cache.recall(("loaded", summary["Id"])) or ())
+    missing = [layer for layer in layers if layer.descriptor.digest not in held]
+    loaded = _load(documents, layers, missing, engine, ctx.progress)
+    ctx.cache.remember(("loaded", image_id), [layer.descriptor.digest for layer in layers])
+    return loaded
+
+
+def load_preloads(
+    blueprint: Blueprint, blob: BlobSource, engine: Engine, progress: Progress
+) -> str:
+    """For other stores: the ID of an image for the Dockerfile to build on.
+
+    Its layers are sent uncompressed, and as soon as they are made.
+    """
     base, labels = blueprint.base, {_BASE_LABEL: blueprint.labels[_BASE_LABEL]}
-    stage = replace(blueprint, base=_dated(base), labels=labels, created=0)
-    stages = _stages(labels[_BASE_LABEL], engine)
-    parcels = _base_parcels(base, blob)
-    total = len(parcels) + len(blueprint.layers)
+    unlabelled = replace(blueprint, base=_dated(base), labels=labels, created=0)
+    loaded = _loaded_before(labels[_BASE_LABEL], engine)
+    layers = _base_layers(base, blob)
+    total = len(layers) + len(blueprint.layers)
     intermediates = []
     try:
         for batch in _batches(blueprint.layers):
-            parcels += map(_parcel, batch)
-            chain = tuple(packed.diff_id for packed in parcels)
-            missing = parcels[max(_shared(chain, held) for held in (base.diff_ids, *stages)) :]
-            if missing or (len(chain) == total and chain not in stages):
-                archive = layout(describe([stage], [parcels]), parcels, missing)
-                size = sum(packed.descriptor.size for packed in missing)
-                with progress.task("Sending layers to the engine", size) as advance:
-                    stages[chain] = engine.load(tar_stream(archive, advance))
+            layers += map(_uncompressed, batch)
+            chain = tuple(layer.diff_id for layer in layers)
+            missing = layers[max(_shared(chain, held) for held in (base.diff_ids, *loaded)) :]
+            if missing or (len(chain) == total and chain not in loaded):
+                documents = describe([unlabelled], [layers])
+                loaded[chain] = _load(documents, layers, missing, engine, progress)
                 if len(chain) < total:
-                    intermediates.append(stages[chain])
-        return stages[chain]
+                    intermediates.append(loaded[chain])
+        return loaded[chain]
     finally:
         for image in intermediates:
             engine.discard(image)
+
+
+def _load(
+    documents: Documents,
+    layers: Sequence[PackedLayer],
+    missing: Sequence[PackedLayer],
+    engine: Engine,
+    progress: Progress,
+) -> str:
+    size = sum(layer.descriptor.size for layer in missing)
+    with progress.task("Sending layers to the engine", size) as advance:
+        return engine.load(tar_stream(layout(documents, layers, missing), advance))
 
 
 def _batches(pending: Sequence[Future[Layer]]) -> Iterator[list[Layer]]:
@@ -65,17 +98,13 @@ def _batches(pending: Sequence[Future[Layer]]) -> Iterator[list[Layer]]:
         yield batch
 
 
-def _stages(base_digest: str, engine: Engine) -> dict[_Chain, str]:
-    """The stages that earlier builds left on this base, by their layers.
-
-    Finished images do not count: one that was pulled holds the same layers as other blobs, and the
-    containerd store would take an archive without ours, and then fail to push the result.
-    """
-    stages = {}
+def _loaded_before(base_digest: str, engine: Engine) -> dict[_Chain, str]:
+    """The IDs that `load_preloads` gave earlier builds on this base, by their layers."""
+    found = {}
     for summary in engine.labelled(_BASE_LABEL, base_digest):
         if RECORD_LABEL not in summary["Labels"] and (held := engine.inspect(summary["Id"])):
-            stages[layers_of(held)] = held["Id"]
-    return stages
+            found[layers_of(held)] = held["Id"]
+    return found
 
 
 def _shared(chain: _Chain, other: _Chain) -> int:
@@ -91,16 +120,16 @@ def _dated(base: Image) -> Image:
     return replace(base, config=encode(OCI_CONFIG, settings))
 
 
-def _base_parcels(base: Image, blob: BlobSource) -> list[PackedLayer]:
+def _base_layers(base: Image, blob: BlobSource) -> list[PackedLayer]:
     """Under OCI's media types, as podman refuses Docker's in an OCI manifest."""
-    parcels = []
+    layers = []
     for layer, diff_id in zip(base.layers, base.diff_ids, strict=True):
         suffix = "".join(f"+{kind}" for kind in ("gzip", "zstd") if layer.media_type.endswith(kind))
         described = replace(layer, media_type=OCI_LAYER + suffix)
-        parcels.append(PackedLayer("base", described, diff_id, partial(blob, base, layer)))
-    return parcels
+        layers.append(PackedLayer("base", described, diff_id, partial(blob, base, layer)))
+    return layers
 
 
-def _parcel(layer: Layer) -> PackedLayer:
+def _uncompressed(layer: Layer) -> PackedLayer:
     described = Descriptor(OCI_LAYER, layer.diff_id, layer.size)
     return PackedLayer(layer.name, described, layer.diff_id, lambda: layer.path)

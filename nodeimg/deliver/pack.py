@@ -10,14 +10,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from nodeimg import __version__
 from nodeimg.image.model import BlobSource, Blueprint
-from nodeimg.oci.compress import gzip_layer
+from nodeimg.oci.compress import Compression, compress_layer
 from nodeimg.oci.documents import OCI_LAYER
-from nodeimg.oci.model import Descriptor, Image, Layer
+from nodeimg.oci.model import Descriptor, Layer
 from nodeimg.support.cache import BlobWriter
 from nodeimg.support.context import Context
 from nodeimg.support.errors import Unavailable
+from nodeimg.support.memo import memo_key
 from nodeimg.support.reference import Reference
 
 _GZIP, _ZSTD = f"{OCI_LAYER}+gzip", f"{OCI_LAYER}+zstd"
@@ -41,11 +41,12 @@ def pack(
     blob: BlobSource,
     ctx: Context,
     deliver: Callable[[PackedLayer], object],
+    compression: Compression = "gzip",
 ) -> list[list[PackedLayer]]:
     """Each blueprint's layers, the base's first. Delivers each in a thread, once it is made."""
     cores = min(os.cpu_count() or 1, _MAX_COMPRESSORS)
     with _pool(_LAYERS_AT_ONCE) as senders, _pool(cores) as compressors:
-        packer = _Packer(blob, ctx, compressors)
+        packer = _Packer(blob, ctx, compressors, compression)
 
         def start(make: Callable[..., PackedLayer], *arguments: object) -> Future[PackedLayer]:
             def send() -> PackedLayer:
@@ -55,7 +56,7 @@ def pack(
             return senders.submit(send)
 
         bases = [
-            [start(packer.base_layer, b.base, at) for at in range(len(b.base.layers))]
+            [start(packer.base_layer, b, at) for at in range(len(b.base.layers))]
             for b in blueprints
         ]
         unmade = {layer for blueprint in blueprints for layer in blueprint.layers}
@@ -80,9 +81,13 @@ class _Packer:
     blob: BlobSource
     ctx: Context
     compressors: Executor
+    compression: Compression
 
-    def base_layer(self, base: Image, at: int) -> PackedLayer:
+    def base_layer(self, blueprint: Blueprint, at: int) -> PackedLayer:
         """A compressed layer keeps its bytes, so that registries and engines can share it."""
+        if make_lighter := blueprint.lighter.get(at):
+            return self.new_layer(make_lighter())
+        base = blueprint.base
         layer, diff_id, name = base.layers[at], base.diff_ids[at], f"base layer {at + 1}"
         if layer.digest == diff_id:
             return self._compressed(name, diff_id, layer.size, lambda: self.blob(base, layer))
@@ -99,16 +104,17 @@ class _Packer:
     ) -> PackedLayer:
         def compress(writer: BlobWriter) -> None:
             with self.ctx.progress.task(f"Compressing {name}", size) as advance:
-                for member in gzip_layer(tar(), self.compressors, advance):
+                for member in compress_layer(tar(), self.compression, self.compressors, advance):
                     writer.write(member)
 
         def file() -> Path:
             found = cache.verify(made.digest) or cache.memo(key, compress)
             return found.path
 
-        cache, key = self.ctx.cache, ("gzip", __version__, diff_id)
+        cache, key = self.ctx.cache, memo_key(self.compression, diff_id)
         made = cache.memo(key, compress)
-        return PackedLayer(name, Descriptor(_GZIP, made.digest, made.size), diff_id, file)
+        described = Descriptor(f"{OCI_LAYER}+{self.compression}", made.digest, made.size)
+        return PackedLayer(name, described, diff_id, file)
 
     def _intact(self, digest: str) -> Path:
         if blob := self.ctx.cache.verify(digest):

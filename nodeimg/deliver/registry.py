@@ -8,6 +8,7 @@ from pathlib import Path
 from nodeimg.deliver.manifests import describe
 from nodeimg.deliver.pack import PackedLayer, pack
 from nodeimg.image.model import BlobSource, Blueprint
+from nodeimg.oci.compress import Compression
 from nodeimg.oci.model import Descriptor, Document
 from nodeimg.oci.registry import Registries
 from nodeimg.oci.upload import Uploader
@@ -16,7 +17,11 @@ from nodeimg.support.reference import Reference
 
 
 def push(
-    blueprints: Sequence[Blueprint], tags: Sequence[Reference], blob: BlobSource, ctx: Context
+    blueprints: Sequence[Blueprint],
+    tags: Sequence[Reference],
+    blob: BlobSource,
+    ctx: Context,
+    compression: Compression = "gzip",
 ) -> str:
     """Gives the image's digest. No tag moves until every repository holds the whole image."""
     registries = Registries(ctx)
@@ -34,7 +39,7 @@ def push(
         path = ctx.cache.put(config.data).path
         _spread(uploaders.values(), "the config", config.descriptor, lambda: path)
 
-    documents = describe(blueprints, pack(blueprints, blob, ctx, send_layer))
+    documents = describe(blueprints, pack(blueprints, blob, ctx, send_layer, compression))
     with ctx.progress.task("Publishing the manifest"):
         for config in documents.configs:
             send_config(config)

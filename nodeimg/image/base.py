@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 from nodeimg.image.record import RECORD_LABEL
 from nodeimg.oci.engine import Engine, Json
-from nodeimg.oci.engine_export import export
 from nodeimg.oci.model import Image, Platform
 from nodeimg.oci.registry import Registries
+from nodeimg.oci.saved import from_engine
 from nodeimg.support.context import Context
 from nodeimg.support.errors import NodeimgError, Unavailable
 from nodeimg.support.reference import Reference
@@ -77,7 +77,7 @@ class Bases:
             return False
 
     def _from_engine(self, reference: Reference, held: Json, platform: Platform) -> FoundBase:
-        image = export(reference, held, platform, self._engine, self._ctx)
+        image = from_engine(reference, held, platform, self._engine, self._ctx)
         return FoundBase(image, reference, held["Id"])
 
     def _explain(self, error: NodeimgError) -> None:

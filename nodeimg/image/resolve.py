@@ -5,8 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -14,12 +13,12 @@ from nodeimg.bundle.model import Bundle
 from nodeimg.config.model import Config
 from nodeimg.image import basefs
 from nodeimg.image.base import Bases, FoundBase
+from nodeimg.image.finder import ImageFinder
 from nodeimg.oci.engine import Engine
-from nodeimg.oci.engine_export import export
 from nodeimg.oci.model import Image, Platform
 from nodeimg.oci.registry import Registries
 from nodeimg.support.context import Context
-from nodeimg.support.errors import InvalidInput, Location, NodeimgError, Unavailable
+from nodeimg.support.errors import InvalidInput, Location, NodeimgError
 from nodeimg.support.reference import Reference
 
 _WORKERS = 8
@@ -46,7 +45,7 @@ class Resolver:
         self._ctx, self._engine, self._get_platforms = ctx, engine, platforms
         self.pool = ThreadPoolExecutor(_WORKERS)
         self.unpackers = ThreadPoolExecutor(_UNPACKERS)
-        self.registries = Registries(ctx)
+        self.registries = Registries(ctx, engine)
         self._bases = Bases(ctx, self.registries, engine)
 
     def close(self) -> None:
@@ -78,13 +77,12 @@ class Resolver:
 
     def pin(self, config: Config, bundle: Bundle, other_bases: Iterable[str]) -> None:
         """Puts into the lock what `targets` would, without fetching the images' manifests."""
-        local = set(map(Reference.parse, config.images.local))
-        submit = self.pool.submit
+        finder, submit = self._finder(config, bundle), self.pool.submit
         _raise_failures(
             [
                 (submit(self._bases.find, config.base.reference, self._platforms[0]), None),
                 *((submit(self._bases.pin, Reference.parse(name)), None) for name in other_bases),
-                *((submit(self._pin, r), at) for r, at in _uses(bundle).items() if r not in local),
+                *((submit(finder.pin, name), at) for name, at in finder.places.items()),
             ]
         )
 
@@ -92,53 +90,17 @@ class Resolver:
         self, config: Config, bundle: Bundle, platforms: Sequence[Platform], *others: _Job
     ) -> list[dict[Reference, Image]]:
         """For each platform. What `others` failed at is reported in the same error."""
-        uses, local = _uses(bundle), set(map(Reference.parse, config.images.local))
-
-        def look_up(reference: Reference) -> list[Image]:
-            find = self._from_engine if reference in local else self._from_registry
-            return [find(reference, platform) for platform in platforms]
-
-        found = {reference: self.pool.submit(look_up, reference) for reference in uses}
-        _raise_failures([*others, *zip(found.values(), uses.values(), strict=True)])
-        return [
-            {name: future.result()[number] for name, future in found.items()}
-            for number in range(len(platforms))
+        finder = self._finder(config, bundle)
+        found = [
+            {name: self.pool.submit(finder.find, name, one) for name in finder.wanted_on(one)}
+            for one in platforms
         ]
+        jobs = ((job, finder.places.get(name)) for one in found for name, job in one.items())
+        _raise_failures([*others, *jobs])
+        return [{name: job.result() for name, job in one.items()} for one in found]
 
-    def _pin(self, reference: Reference) -> Reference:
-        digest = reference.digest or self._ctx.lock.pin(
-            "images", str(reference), lambda: self._resolve(reference)
-        )
-        return replace(reference, digest=digest)
-
-    def _resolve(self, reference: Reference) -> str:
-        try:
-            return self.registries.resolve(reference)
-        except Unavailable as error:
-            with suppress(Unavailable):
-                if self._engine.inspect(str(reference)):
-                    remedy = "The engine has it: list it under `images.local` to take that one."
-                    error.problems = (replace(error.problems[0], remedy=remedy),)
-            raise
-
-    def _from_registry(self, reference: Reference, platform: Platform) -> Image:
-        return self.registries.image(self._pin(reference), platform)
-
-    def _from_engine(self, reference: Reference, platform: Platform) -> Image:
-        if (held := self._engine.inspect(str(reference))) is None:
-            raise NodeimgError(
-                f"the engine has no image {reference}",
-                "Build it first, or take it out of `images.local`.",
-            )
-        return export(reference, held, platform, self._engine, self._ctx)
-
-
-def _uses(bundle: Bundle) -> dict[Reference, Location | None]:
-    """The distinct images, each with the first place that names it."""
-    uses: dict[Reference, Location | None] = {}
-    for use in bundle.images:
-        uses.setdefault(Reference.parse(use.image), use.at)
-    return uses
+    def _finder(self, config: Config, bundle: Bundle) -> ImageFinder:
+        return ImageFinder(config.images, bundle.images, self.registries, self._engine, self._ctx)
 
 
 def _raise_failures(jobs: Sequence[_Job]) -> None:

@@ -1,7 +1,7 @@
 """Layer compression.
 
-We write gzip, since `crane validate` and Docker before 23 refuse zstd. We write it with libdeflate,
-whose output is the same on every CPU; that of ISA-L, which is faster and reads it for us, is not.
+gzip is the default, since `crane validate` and Docker before 23 refuse zstd. We write it with
+libdeflate, whose output is the same on every CPU; that of ISA-L, which reads it for us, is not.
 """
 
 from __future__ import annotations
@@ -13,6 +13,8 @@ from concurrent.futures import Executor, Future
 from pathlib import Path
 from typing import BinaryIO, Literal, cast
 
+Compression = Literal["gzip", "zstd"]
+
 _BUFFER = 1 << 18
 _MEMBER = 1 << 20
 _MEMBERS_AHEAD = 8
@@ -20,7 +22,7 @@ _MEMBERS_AHEAD = 8
 _SMALL_LAYER = 16 << 20
 
 
-def compression_of(path: Path) -> Literal["gzip", "zstd"] | None:
+def compression_of(path: Path) -> Compression | None:
     """Goes by content, as containerd does: media types are often wrong."""
     with path.open("rb") as file:
         magic = file.read(4)
@@ -47,19 +49,27 @@ def open_layer(path: Path) -> BinaryIO:
     return path.open("rb", buffering=_BUFFER)
 
 
-def gzip_layer(path: Path, pool: Executor, advance: Callable[[int], None]) -> Iterator[bytes]:
-    """The file as gzip members of a fixed size, so the number of threads changes no byte."""
-    from deflate import gzip_compress
+def decompression_errors() -> tuple[type[Exception], ...]:
+    """What reading from `open_layer` can raise."""
+    from isal.igzip_lib import IsalError
+    from zstandard import ZstdError
 
+    return OSError, EOFError, IsalError, ZstdError  # type: ignore[return-value]
+
+
+def compress_layer(
+    path: Path, compression: Compression, pool: Executor, advance: Callable[[int], None]
+) -> Iterator[bytes]:
+    """The file in members of a fixed size, so the number of threads changes no byte."""
     size = path.stat().st_size
-    level = 6 if size <= _SMALL_LAYER else 1
+    compress = _compressor(compression, thorough=size <= _SMALL_LAYER)
 
     def member(offset: int) -> bytes:
         with path.open("rb") as file:
             file.seek(offset)
             data = file.read(_MEMBER)
         advance(len(data))
-        return bytes(gzip_compress(data, level))
+        return bytes(compress(data))
 
     ahead: deque[Future[bytes]] = deque()
     for offset in range(0, size or 1, _MEMBER):
@@ -68,3 +78,13 @@ def gzip_layer(path: Path, pool: Executor, advance: Callable[[int], None]) -> It
             yield ahead.popleft().result()
     while ahead:
         yield ahead.popleft().result()
+
+
+def _compressor(compression: Compression, thorough: bool) -> Callable[[bytes], bytes | bytearray]:
+    if compression == "zstd":
+        import zstandard
+
+        return lambda data: zstandard.compress(data, 9 if thorough else 1)
+    from deflate import gzip_compress
+
+    return lambda data: gzip_compress(data, 6 if thorough else 1)

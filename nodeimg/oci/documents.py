@@ -19,7 +19,11 @@ OCI_CONFIG = "application/vnd.oci.image.config.v1+json"
 OCI_LAYER = "application/vnd.oci.image.layer.v1.tar"
 DOCKER_INDEX = "application/vnd.docker.distribution.manifest.list.v2+json"
 DOCKER_MANIFEST = "application/vnd.docker.distribution.manifest.v2+json"
-MANIFEST_TYPES = (OCI_INDEX, DOCKER_INDEX, OCI_MANIFEST, DOCKER_MANIFEST)
+_INDEX_TYPES = (OCI_INDEX, DOCKER_INDEX)
+MANIFEST_TYPES = (*_INDEX_TYPES, OCI_MANIFEST, DOCKER_MANIFEST)
+
+_MAX_INDEXES = 32
+_ARM_V7 = {Platform("arm"), Platform("arm", "v7")}
 
 DIGEST = re.compile(r"sha256:[a-f0-9]{64}")
 
@@ -59,8 +63,8 @@ def read_image(
     with _well_formed(reference):
         index, manifest = None, _manifest(manifest_data(reference.digest))
         entry = {}
-        if manifest.descriptor.media_type in (OCI_INDEX, DOCKER_INDEX):
-            index, entries = manifest, json.loads(manifest.data)["manifests"]
+        if manifest.descriptor.media_type in _INDEX_TYPES:
+            entries = list(_entries(index := manifest, manifest_data, set()))
             entry = _choose(reference, entries, platform, any_platform)
             manifest = _manifest(manifest_data(_descriptor(entry).digest))
         body = json.loads(manifest.data)
@@ -88,6 +92,21 @@ def _manifest(data: bytes) -> Document:
     return document(body.get("mediaType") or implied, data)
 
 
+def _entries(
+    index: Document, manifest_data: Callable[[str], bytes], opened: set[str]
+) -> Iterator[dict[str, Any]]:
+    """The manifests that an index lists, with those of the indexes in it."""
+    for entry in json.loads(index.data)["manifests"]:
+        if entry.get("mediaType") not in _INDEX_TYPES:
+            yield entry
+        elif (digest := _descriptor(entry).digest) not in opened:
+            opened.add(digest)
+            if len(opened) > _MAX_INDEXES:
+                raise ValueError(f"it nests more than {_MAX_INDEXES} indexes")
+            for inner in _entries(_manifest(manifest_data(digest)), manifest_data, opened):
+                yield {**inner, "platform": inner.get("platform") or entry.get("platform")}
+
+
 def _choose(
     reference: Reference, entries: list[dict[str, Any]], wanted: Platform, any_platform: bool
 ) -> dict[str, Any]:
@@ -104,7 +123,7 @@ def _choose(
 
 def _matches(offered: Mapping[str, Any], wanted: Platform) -> bool:
     actual = Platform.of(offered.get("architecture", ""), offered.get("variant"))
-    return offered.get("os") == "linux" and actual == wanted
+    return offered.get("os") == "linux" and (actual == wanted or {actual, wanted} == _ARM_V7)
 
 
 def _lacks(

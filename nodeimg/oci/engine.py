@@ -2,36 +2,55 @@
 
 from __future__ import annotations
 
-import os
+import re
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from typing import Any
+from typing import IO, Any
 
+from nodeimg.oci.credentials import Login
+from nodeimg.oci.mirrors import Mirror
 from nodeimg.oci.model import Platform
 from nodeimg.support.errors import Unavailable
-from nodeimg.support.reference import Reference
+from nodeimg.support.net.urls import redact, within
+from nodeimg.support.reference import DOCKER_HUB, Reference
 
 Json = dict[str, Any]
 
 _CONNECT_SECONDS = 20
 
 
+class NoEngine(Unavailable):
+    """The engine cannot be reached."""
+
+
 class Engine:
     """Connects when first used, to the engine that the `docker` command would use."""
 
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+
     @cached_property
     def _api(self) -> Any:
-        import docker
+        from docker import APIClient, ContextAPI
+        from docker.errors import DockerException
+        from docker.utils import kwargs_from_env
 
-        host = os.environ.get("DOCKER_HOST", "")
+        host = ""
         try:
-            api: Any = docker.from_env(
-                timeout=_CONNECT_SECONDS, use_ssh_client=host.startswith("ssh://")
-            ).api
-        except (docker.errors.DockerException, OSError, ValueError) as error:
-            where = f" at {host}" if host else ""
-            raise Unavailable(
+            settings: Json = dict(kwargs_from_env())
+            if "base_url" not in settings:
+                settings = ContextAPI.kwargs_from_context() | settings
+            if (host := str(settings.get("base_url", ""))).startswith("ssh://"):
+                from nodeimg.oci.ssh import connect
+
+                api: Any = connect(host, _CONNECT_SECONDS)
+            else:
+                api = APIClient(timeout=_CONNECT_SECONDS, **settings)
+        except (DockerException, OSError, ValueError, Unavailable) as error:
+            where = f" at {redact(host)}" if host else ""
+            raise NoEngine(
                 f"cannot reach the Docker engine{where}: {_reason(error)}",
                 "Start Docker or set DOCKER_HOST. With --push or -o, a build needs no engine.",
             ) from error
@@ -47,13 +66,28 @@ class Engine:
         with _explained("report its version"):
             return Platform.of(self._api.version()["Arch"])
 
-    def builds_for(self, platform: Platform) -> bool:
-        """The containerd store does not unpack another platform's layers for its builder."""
-        if platform.architecture == self.platform.architecture:
-            return True
-        with _explained("describe itself"):
-            status = self._api.info().get("DriverStatus") or ()
-        return ["driver-type", "io.containerd.snapshotter.v1"] not in status
+    def mirrors(self, registry: str) -> list[Mirror]:
+        """Those that the engine pulls through. None if there is no engine."""
+        listed = list(self._settings_for(registry).get("Mirrors") or ())
+        if registry == DOCKER_HUB:
+            listed += self._registry_settings.get("Mirrors") or ()
+        return list(dict.fromkeys(filter(None, map(Mirror.parse, listed))))
+
+    def allows_plain_http(self, registry: str) -> bool:
+        """Whether it is among the engine's insecure registries."""
+        listed = self._settings_for(registry).get("Secure") is False
+        ranges = self._registry_settings.get("InsecureRegistryCIDRs") or ()
+        return listed or within(re.sub(r":\d+$", "", registry).strip("[]"), *ranges)
+
+    def _settings_for(self, registry: str) -> Json:
+        with self._lock:
+            return (self._registry_settings.get("IndexConfigs") or {}).get(registry) or {}
+
+    @cached_property
+    def _registry_settings(self) -> Json:
+        with suppress(Unavailable), _explained("describe itself"):
+            return self._api.info().get("RegistryConfig") or {}
+        return {}
 
     def inspect(self, image: str) -> Json | None:
         """The engine's description of an image, by name or ID; None if it has no such image."""
@@ -69,28 +103,21 @@ class Engine:
             return list(self._api.images(all=True, filters={"label": f"{label}={value}"}))
 
     def pull(
-        self, reference: Reference, platform: Platform, advance: Callable[[int], None]
+        self,
+        reference: Reference,
+        platform: Platform,
+        login: Login | None,
+        advance: Callable[[int], None],
     ) -> None:
-        from docker.errors import DockerException
-
-        def start(login: Json | None) -> Any:
-            return self._api.pull(
+        with _explained(f"pull {reference}"):
+            events = self._api.pull(
                 reference.name,
                 reference.digest,
                 stream=True,
                 decode=True,
-                auth_config=login,
+                auth_config=_auth_config(login) if login else {},
                 platform=str(platform),
             )
-
-        with _explained(f"pull {reference}"):
-            try:
-                events = start(None)
-            except DockerException as error:
-                if isinstance(error, OSError):
-                    raise
-                # The credential helper is broken, and a public image needs none.
-                events = start({})
             done: dict[str, int] = {}
             for event in _checked(events):
                 if event.get("status") == "Downloading":
@@ -98,10 +125,16 @@ class Engine:
                     advance(now - done.get(event["id"], 0))
                     done[event["id"]] = now
 
-    def save(self, image: str) -> Iterator[bytes]:
-        """The archive that `docker save` writes."""
+    @contextmanager
+    def save(self, image: str) -> Iterator[IO[bytes]]:
+        """The archive that `docker save` writes. Leaving the block stops the engine's work."""
+        api = self._api
         with _explained(f"export {image}"):
-            yield from self._api.get_image(image, chunk_size=1 << 20)
+            # The SDK's get_image cannot be stopped, and gives the engine's 32 KiB chunks singly.
+            url = api._url("/images/{0}/get", image)
+            with api.get(url, stream=True, headers={"Accept-Encoding": "identity"}) as response:
+                api._raise_for_status(response)
+                yield response.raw
 
     def load(self, archive: Iterator[bytes]) -> str:
         """Loads an archive of one unnamed image, and gives its ID."""
@@ -145,6 +178,15 @@ class Engine:
 def layers_of(description: Mapping[str, Any]) -> tuple[str, ...]:
     """The diff IDs in what `Engine.inspect` gave."""
     return tuple(description.get("RootFS", {}).get("Layers") or ())
+
+
+def _auth_config(login: Login) -> Json:
+    return {
+        "username": login.user,
+        "password": login.password,
+        "identitytoken": login.identity_token,
+        "registrytoken": login.registry_token,
+    }
 
 
 class _Refused(Exception):

@@ -13,7 +13,7 @@ from nodeimg.support.errors import ExitCode, NodeimgError
 from nodeimg.support.reference import Reference
 
 _GO_NAMES = {"x86_64": "amd64", "x86-64": "amd64", "aarch64": "arm64"}
-_IMPLIED_VARIANTS = {"amd64": "v1", "arm64": "v8", "arm": "v7"}
+_BASELINE_VARIANTS = {"amd64": "v1", "arm64": "v8"}
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Platform:
     def of(cls, architecture: str, variant: str | None = None) -> Platform:
         """In one spelling, so that linux/aarch64, linux/arm64 and linux/arm64/v8 are equal."""
         architecture = _GO_NAMES.get(architecture, architecture)
-        implied = not variant or variant == _IMPLIED_VARIANTS.get(architecture)
+        implied = not variant or variant == _BASELINE_VARIANTS.get(architecture)
         return cls(architecture, None if implied else variant)
 
     @classmethod

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -11,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from nodeimg.oci.auth import Authorizer, Scopes, login_remedy
-from nodeimg.oci.credentials import Login, docker_folder, find_login
+from nodeimg.oci.credentials import HUB_HOST, Logins, docker_folder
 from nodeimg.support.errors import Unavailable
 from nodeimg.support.net import Http, Reply, Request, Stream, Transient, retrying
 from nodeimg.support.net.client import host_of
@@ -27,13 +26,18 @@ _LOGINS_PER_REQUEST = 3
 
 
 class Session:
-    """Safe to use from any thread. Logs in when challenged, and again when a token expires."""
+    """Safe to use from any thread. Logs in when challenged, and again when a token expires.
 
-    def __init__(self, registry: str, http: Http, progress: Progress) -> None:
-        self.registry, self._http, self._progress = registry, http, progress
+    `may_be_plain` is asked whether a registry that has no TLS may be reached without.
+    """
+
+    def __init__(
+        self, registry: str, http: Http, progress: Progress, may_be_plain: Callable[[], bool]
+    ) -> None:
+        self.registry, self.logins = registry, Logins(registry, progress.warn)
+        self._http, self._may_be_plain = http, may_be_plain
         self._lock = threading.Lock()
         self._authorizers: dict[object, Authorizer] = {}
-        self._logins: list[Login | None] = []
         self._root = ""
 
     def fetch(
@@ -78,45 +82,45 @@ class Session:
                 yield stream
                 return
 
-    def refusal(self, doing: str, reply: Reply) -> Unavailable:
+    def refusal(self, doing: str, repository: str, reply: Reply) -> Unavailable:
         """The error for an unwelcome reply, in the registry's own words where it has any."""
-        reason = f"{reply.status} {reply.reason}"
-        with suppress(ValueError, KeyError, TypeError, IndexError):
-            reason += f" ({json.loads(reply.body)['errors'][0]['message'][:300]})"
         remedy = None
         if reply.status in (401, 403):
-            remedy = login_remedy(self.registry)
+            remedy = login_remedy(self.registry, self.logins.of(repository))
         elif reply.status == 404:
             remedy = "Check the name and the tag."
-        return Unavailable(f"cannot {doing}: the registry answered {reason}", remedy)
+        return Unavailable(f"cannot {doing}: the registry answered {reply.summary}", remedy)
 
     def _authorizer(self, url: str) -> Authorizer:
         """A server to which the registry sends us on gets anonymous tokens, never the login."""
-        login = self._login if origin(url) == origin(self._root) else lambda: None
-        new = Authorizer(self.registry, self._request("GET", url), self._http, login)
+        ours = origin(url) == origin(self._root)
+        route = self._request("GET", self._root if ours else url)
+        new = Authorizer(
+            self.registry, route, self._http, self.logins.of if ours else lambda _: None
+        )
         return self._authorizers.setdefault(origin(url), new)
 
-    def _login(self) -> Login | None:
-        with self._lock:
-            self._logins = self._logins or [find_login(self.registry, self._progress.warn)]
-            return self._logins[0]
-
     def _find_root(self) -> str:
-        host = "registry-1.docker.io" if self.registry == DOCKER_HUB else self.registry
+        host = HUB_HOST if self.registry == DOCKER_HUB else self.registry
         plain, secure = f"http://{host}/v2/", f"https://{host}/v2/"
-        local = is_loopback(host_of(secure))
         if self.registry in os.environ.get(_PLAIN_HTTP, "").replace(",", " ").split():
             return plain
-        return retrying(lambda: self._first_to_answer(plain, secure)) if local else secure
+        if is_loopback(host_of(secure)):
+            return retrying(lambda: self._first_to_answer(plain, secure))
+        if self._may_be_plain():
+            return retrying(lambda: self._first_to_answer(secure, plain))
+        return secure
 
-    def _first_to_answer(self, plain: str, secure: str) -> str:
+    def _first_to_answer(self, first: str, second: str) -> str:
         """A TLS server answers plain HTTP with 400, or hangs up."""
         try:
-            return plain if self._ping(plain) != 400 else secure
-        except Transient:
+            return first if self._ping(first) != 400 else second
+        except Transient as error:
+            if error.rate_limited:
+                raise
             with suppress(Transient):
-                self._ping(secure)
-                return secure
+                self._ping(second)
+                return second
             raise
 
     def _ping(self, url: str) -> int:

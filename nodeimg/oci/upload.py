@@ -92,7 +92,7 @@ class Uploader:
 
     def _refusal(self, reply: Reply, tag: str = "") -> Unavailable:
         where = f"{self.session.registry}/{self.repository}{tag}"
-        return self.session.refusal(f"push to {where}", reply)
+        return self.session.refusal(f"push to {where}", self.repository, reply)
 
 
 def _chunks(path: Path, advance: Callable[[int], None]) -> Iterator[bytes]:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import hashlib
+import fcntl
+import os
 import re
-import tempfile
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -128,11 +129,7 @@ class Lock:
 
     def _merge_into(self, path: Path, prune: bool) -> tuple[set[str], dict[_Slot, str]]:
         """Reads the file again, since the other legs of a matrix may have written it meanwhile."""
-        from filelock import FileLock
-
-        path = path.resolve()
-        name = hashlib.sha256(bytes(Path.home()) + bytes(path)).hexdigest()[:16]
-        with FileLock(Path(tempfile.gettempdir(), f"nodeimg-{name}.lock")):
+        with _folder_locked((path := path.resolve()).parent):
             configs, pins = _read(path)
             if pins != self._pinned and not prune:
                 self.changes = tuple(change for change in self.changes if change.new)
@@ -179,6 +176,16 @@ class Lock:
             f"Run `nodeimg lock` with the same options, and commit {LOCK_NAME}.",
             at=at,
         )
+
+
+@contextmanager
+def _folder_locked(folder: Path) -> Iterator[None]:
+    """Excludes other runs, where the file system can, and leaves no file behind."""
+    with ExitStack() as stack:
+        with suppress(OSError):
+            stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
 
 
 def _is_called(slot: _Slot, name: str) -> bool:

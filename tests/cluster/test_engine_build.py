@@ -19,6 +19,7 @@ from tests.lab.host import CACHE
 from tests.support.cli import run
 from tests.support.images import image_of, seeded_image, seeded_index
 from tests.support.layers import BIND_SERVICE
+from tests.support.proxy import proxy
 from tests.support.registry import Registry
 from tests.support.sample_images import AWKWARD_LAYER, NODE_LAYER, Project, pod
 from tests.support.site import running_site
@@ -152,7 +153,9 @@ def test_the_engine_builds_what_is_pushed_and_rendered(project, registry, awkwar
 
 
 @on_every_engine
-def test_rebuilds_send_only_what_changed_and_leave_no_litter(project, registry, tag, monkeypatch):
+def test_rebuilds_send_only_what_changed_and_leave_no_litter(
+    project, registry, engine, tag, monkeypatch
+):
     sent, load = [], Engine.load
     monkeypatch.setattr(
         Engine, "load", lambda self, tar: load(self, (sent.append(len(c)) or c for c in tar))
@@ -177,11 +180,15 @@ def test_rebuilds_send_only_what_changed_and_leave_no_litter(project, registry, 
     assert build(1, 2, 3) == (first, 0)
     project.edit("two")
     edited, size = build(1, 2, 3)
-    assert (edited != first, size) == (True, 0)
+    # The containerd store gets the manifests by `load` too, and the others by the Dockerfile.
+    assert edited != first and size <= (30_000 if engine == "containerd" else 0)
     assert 1_000_000 < build(1, 2, 4)[1] < 1_500_000
 
     docker("push", names[-1])
-    run("crane", "export", names[-1], project.path / "whole.tar")
+    run("crane", "validate", "--remote", names[-1])
+    layers = json.loads(run("crane", "manifest", names[-1]).stdout)["layers"]
+    (media_type,) = {layer["mediaType"] for layer in layers}
+    assert media_type.endswith("gzip")
     assert inventory() == before
 
 
@@ -232,18 +239,60 @@ def test_each_platform_of_a_local_image_is_its_own(project, registry, tag):
 
 
 @on_every_engine
-def test_another_platform_is_built_or_refused(project, registry, tag):
+def test_another_platform_is_built(project, registry, tag):
     node = image_of([NODE_LAYER], arch="arm64")
     app = registry.push("build/both:1", seeded_index("both"))
     project.configure(base=registry.push("build/arm:custom", node), images={"extra": [app]})
     name = tag()
-    build = ("build", "-t", name, "--platform", "linux/arm64")
-    if "io.containerd.snapshotter" in docker("info"):
-        assert "-o FILE" in project.fail(*build)
-    else:
-        project.run(*build)
-        assert inspect(name)["Architecture"] == "arm64"
-        docker("rmi", name, f"{registry.host}/build/arm@{node.digest}")
+    project.run("build", "-t", name, "--platform", "linux/arm64")
+    assert inspect(name)["Architecture"] == "arm64"
+    docker("rmi", name, f"{registry.host}/build/arm@{node.digest}")
+
+
+@on_every_engine
+def test_what_the_engine_saves_is_an_archive_of_images(project, registry, awkward, engine, tag):
+    docker("pull", awkward)
+    docker("tag", awkward, app := tag())
+    docker("save", "-o", project.path / "app.tar", app)
+    docker("rmi", app, awkward)
+    project.configure(images={"local": ["app.tar"]})
+    assert [image["name"] for image in project.json("render", "-o", "out")["images"]] == [app]
+
+
+@pytest.mark.parametrize("engine", ["containerd"], indirect=True)
+@pytest.mark.parametrize("form", ["oci", "docker"])
+def test_what_buildx_writes_is_an_archive_of_images(project, tag, form):
+    (project.path / "Dockerfile").write_text("FROM scratch\nCOPY hello.yaml /\n")
+    output = f"type={form},dest={project.path}/app.tar"
+    docker("buildx", "build", "-t", app := tag(), "-o", output, project.path)
+    project.configure(images={"local": ["app.tar"]})
+    assert [image["name"] for image in project.json("render", "-o", "out")["images"]] == [app]
+
+
+def test_an_engine_behind_ssh(project, awkward, tag):
+    """The stand-in for ssh runs the remote command here."""
+    script = f'#!/bin/bash\nDOCKER_HOST={os.environ["DOCKER_HOST"]} exec sh -c "${{!#}}"\n'
+    (project.path / "ssh").write_text(script)
+    (project.path / "ssh").chmod(0o755)
+    docker("pull", awkward)
+    project.configure(images={"local": [awkward]})
+    env = {"DOCKER_HOST": "ssh://far.test", "PATH": f"{project.path}:{os.environ['PATH']}"}
+    env["NODEIMG_CACHE_DIR"] = str(project.path / "cache")
+    assert project.json("build", "-t", name := tag(), env=env)["id"] == inspect(name)["Id"]
+    docker("rmi", awkward)
+
+
+@on_every_engine
+def test_the_engine_pulls_the_base_through_a_mirror(project, registry, tag):
+    image = image_of([NODE_LAYER], config={"Env": [f"UNIQUE={secrets.token_hex(4)}"]})
+    registry.push("build/mirror/node:custom", image)
+    with proxy() as origin:
+        project.configure(base=f"{origin.host}/node:custom")
+        env = {"NODEIMG_REGISTRY_MIRRORS": f"{origin.host}={registry.host}/build/mirror"}
+        project.run("build", "-t", name := tag(), env=env)
+    assert not origin.log
+    docker("rmi", name)
+    docker("rmi", f"{registry.host}/build/mirror/node@{image.digest}", check=False)
 
 
 @on_every_engine

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import base64
+import json
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,7 +15,7 @@ from urllib.parse import unquote, urljoin, urlsplit
 
 from nodeimg import __version__
 from nodeimg.support.errors import NodeimgError, Unavailable
-from nodeimg.support.net.retry import Transient, retry_after, retrying
+from nodeimg.support.net.retry import Gate, Transient, retry_after, retrying
 from nodeimg.support.net.urls import is_loopback, origin, redact
 
 if TYPE_CHECKING:
@@ -23,6 +25,9 @@ MAX_BODY = 64 << 20
 _MAX_REDIRECTS = 10
 _REDIRECTS = (301, 302, 303, 307, 308)
 _PASSING = (408, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524)
+_EXPLANATIONS = ("message", "details", "error_description", "error", "code")
+# A body must bring this many bytes in each period, since a read's timeout ends with every byte.
+_LEAST_BYTES, _PERIOD_SECONDS = 64 << 10, 60
 
 
 @dataclass(frozen=True)
@@ -30,7 +35,8 @@ class Request:
     """`headers` go wherever redirects lead; `credentials` are headers for the URL's origin alone.
 
     A callable `body` makes the stream anew for each try. `certs` are folders laid out as Docker's
-    certs.d. `proxy_loopback=False` reaches loopback directly, as Docker does.
+    certs.d. `proxy_loopback=False` reaches loopback directly, as Docker does. `decode=False` leaves
+    the answer's Content-Encoding in place.
     """
 
     method: str
@@ -40,17 +46,33 @@ class Request:
     body: bytes | Callable[[], Iterable[bytes]] | None = field(default=None, repr=False)
     certs: tuple[Path, ...] = ()
     proxy_loopback: bool = True
+    decode: bool = True
 
 
 @dataclass(frozen=True)
 class Reply:
-    """`url` is the one that answered, after redirects. `headers` ignores case."""
+    """`url` is the one that answered, after redirects. `headers` ignores case.
+
+    `address` is the server's IP address, or None through a proxy.
+    """
 
     url: str = field(repr=False)
     status: int
     reason: str
     headers: Mapping[str, str] = field(repr=False)
     body: bytes = field(repr=False)
+    address: str | None = None
+
+    @property
+    def summary(self) -> str:
+        """The status, with the explanation that a registry or a token service gave for it."""
+        with suppress(ValueError, LookupError, TypeError, AttributeError, StopIteration):
+            answer = json.loads(self.body)
+            answer = (answer.get("errors") or [answer])[0]
+            words = next(filter(None, map(answer.get, _EXPLANATIONS)))
+            text = "".join(c if c.isprintable() else " " for c in words[:300])
+            return f"{self.status} {self.reason} ({text})"
+        return f"{self.status} {self.reason}"
 
 
 @dataclass(frozen=True)
@@ -62,6 +84,7 @@ class Stream:
     reason: str
     headers: Mapping[str, str] = field(repr=False)
     chunks: Iterator[bytes]
+    address: str | None = None
 
     def read(self, limit: int = MAX_BODY) -> Reply:
         chunks, size = [], 0
@@ -72,7 +95,9 @@ class Stream:
                 raise NodeimgError(
                     f"{redact(self.url)} is larger than the limit of {limit / 2**20:g} MiB"
                 )
-        return Reply(self.url, self.status, self.reason, self.headers, b"".join(chunks))
+        return Reply(
+            self.url, self.status, self.reason, self.headers, b"".join(chunks), self.address
+        )
 
 
 class Http:
@@ -81,13 +106,20 @@ class Http:
     def __init__(self, offline: bool = False) -> None:
         self.offline = offline
         self._transports: Transports | None = None
+        self._gates: dict[object, Gate] = {}
         self._lock = threading.Lock()
 
     def get(
-        self, url: str, headers: Mapping[str, str] | None = None, *, limit: int = MAX_BODY
+        self,
+        url: str,
+        headers: Mapping[str, str] | None = None,
+        *,
+        limit: int = MAX_BODY,
+        decode: bool = True,
     ) -> Reply:
         """A successful reply, or an error. `headers` and the URL's user info stay at its origin."""
-        reply = self.fetch(Request("GET", url, {"Accept-Encoding": "gzip"}, headers or {}), limit)
+        encoding = {"Accept-Encoding": "gzip" if decode else "identity"}
+        reply = self.fetch(Request("GET", url, encoding, headers or {}, decode=decode), limit)
         if reply.status != 200:
             raise Unavailable(f"{redact(url)}: the server answered {reply.status} {reply.reason}")
         return reply
@@ -131,6 +163,8 @@ class Http:
 
                 self._transports = Transports()
         host = host_of(request.url)
+        gate = self._gates.setdefault(origin(request.url), Gate())
+        started = gate.wait()
         with self._transports.send(
             request.method,
             request.url,
@@ -138,9 +172,29 @@ class Http:
             request.body() if callable(request.body) else request.body,
             certs=request.certs,
             direct=not request.proxy_loopback and is_loopback(host),
-        ) as response:
+        ) as (response, address):
             status, reason = response.status_code, response.reason_phrase
-            yield Stream(request.url, status, reason, response.headers, response.iter_bytes())
+            if status == 429:
+                gate.slow_down(started, retry_after(response.headers.get("retry-after", "")))
+            else:
+                gate.speed_up()
+            body = response.iter_bytes() if request.decode else response.iter_raw()
+            chunks = _not_dripping(body, request.url)
+            yield Stream(request.url, status, reason, response.headers, chunks, address)
+
+
+def _not_dripping(chunks: Iterator[bytes], url: str) -> Iterator[bytes]:
+    since, size = time.monotonic(), 0
+    for chunk in chunks:
+        size += len(chunk)
+        if size >= _LEAST_BYTES:
+            since, size = time.monotonic(), 0
+        elif time.monotonic() - since > _PERIOD_SECONDS:
+            raise Unavailable(
+                f"{redact(url)}: under {_LEAST_BYTES >> 10} KiB arrived in {_PERIOD_SECONDS} s",
+                "Check the network and any proxy, or try again later.",
+            )
+        yield chunk
 
 
 def basic_auth(user: str, password: str) -> str:
@@ -192,7 +246,9 @@ def _redirected(request: Request, location: str) -> Request:
 def _busy(url: str, stream: Stream) -> Transient:
     pause = retry_after(stream.headers.get("retry-after", ""))
     remedy = f"Try again in {pause:.0f} s." if pause else "Try again later."
-    if stream.status == 429 and "/v2/" in url:
+    status, rate_limited = f"{stream.status} {stream.reason}", stream.status == 429
+    if rate_limited and "/v2/" in url:
+        status = stream.read().summary
         remedy += " Registries allow more requests after `docker login`."
-    message = f"{url}: the server answered {stream.status} {stream.reason}"
-    return Transient(message, remedy, pause=pause)
+    message = f"{url}: the server answered {status}"
+    return Transient(message, remedy, pause=pause, rate_limited=rate_limited)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
+import platform
 import ssl
 import threading
 import urllib.request
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import certifi
@@ -39,7 +40,8 @@ class Transports:
         *,
         certs: tuple[Path, ...],
         direct: bool,
-    ) -> Iterator[httpx.Response]:
+    ) -> Iterator[tuple[httpx.Response, str | None]]:
+        """The response, and the address of the server if no proxy is in between."""
         proxy = None
         try:
             timeout = _READING if method in ("GET", "HEAD") else _WRITING
@@ -53,7 +55,7 @@ class Transports:
             proxy = None if direct else _proxy_for(request.url)
             response = self._pool(request.url.scheme, proxy, certs).handle_request(request)
             try:
-                yield response
+                yield response, None if proxy else _peer(response)
             finally:
                 response.close()
         except (httpx.HTTPError, httpx.InvalidURL) as error:
@@ -74,19 +76,36 @@ class Transports:
             return self._pools[key]
 
 
+def _peer(response: httpx.Response) -> str | None:
+    with suppress(OSError):
+        return str(response.extensions["network_stream"].get_extra_info("server_addr")[0])
+    return None
+
+
 def _proxy_for(url: httpx.URL) -> str | None:
     """httpx's own choice fails on the IPv6 ranges that kind's users put in NO_PROXY."""
     proxies = urllib.request.getproxies()
     proxy = proxies.get(url.scheme) or proxies.get("all")
-    ranges = proxies.get("no", "").replace(" ", "").split(",")
-    if not proxy or within(url.host, *ranges) or urllib.request.proxy_bypass(url.netloc.decode()):
+    exceptions = proxies.get("no", "").replace(",", " ").lower().split()
+    # Without NO_PROXY, macOS's own list of exceptions counts.
+    bypass = _is_excepted(url, exceptions) if exceptions else urllib.request.proxy_bypass(url.host)
+    if not proxy or bypass:
         return None
     return proxy if "://" in proxy else f"http://{proxy}"
 
 
+def _is_excepted(url: httpx.URL, exceptions: list[str]) -> bool:
+    """Reads NO_PROXY as widely as Go and curl do between them."""
+    host = f"[{url.host}]" if ":" in url.host else url.host.rstrip(".")
+    port = url.port or (443 if url.scheme == "https" else 80)
+    domains = tuple(f".{entry.lstrip('*.').rstrip('.')}" for entry in exceptions)
+    named = f".{host}".endswith(domains) or f".{host}:{port}".endswith(domains)
+    return named or "*" in exceptions or within(url.host, *exceptions)
+
+
 def _tls(folders: tuple[Path, ...]) -> ssl.SSLContext:
     """Trusts the system, SSL_CERT_FILE, SSL_CERT_DIR and folders laid out as Docker's certs.d."""
-    context = ssl.create_default_context()
+    context = _system_context()
     # Python 3.13 refuses home-made authorities that Docker and curl accept.
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     bundle = Path(os.environ.get("SSL_CERT_FILE") or certifi.where())
@@ -104,6 +123,21 @@ def _tls(folders: tuple[Path, ...]) -> ssl.SSLContext:
     return context
 
 
+def _system_context() -> ssl.SSLContext:
+    """OpenSSL reads Linux's store itself, and truststore would put all handshakes in one line."""
+    if platform.system() != "Darwin":
+        return ssl.create_default_context()
+    import truststore
+
+    return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
+def _certificate_error(error: BaseException | None) -> ssl.SSLCertVerificationError | None:
+    if error is None or isinstance(error, ssl.SSLCertVerificationError):
+        return error
+    return _certificate_error(error.__cause__ or error.__context__)
+
+
 def _explain(error: Exception, url: str, proxy: str | None) -> NodeimgError:
     where = redact(url) + (f" (through the proxy {redact(proxy)})" if proxy else "")
     # The text of these errors may quote a header's value or the whole URL.
@@ -113,10 +147,9 @@ def _explain(error: Exception, url: str, proxy: str | None) -> NodeimgError:
         return NodeimgError(
             f"{where}: the request is not valid HTTP", "Check its headers for line breaks."
         )
-    if "CERTIFICATE_VERIFY_FAILED" in str(error):
-        reason = str(error).partition("] ")[2].partition(" (_ssl")[0]
+    if untrusted := _certificate_error(error):
         return Unavailable(
-            f"{where}: {reason}",
+            f"{where}: certificate verify failed: {untrusted.verify_message}",
             "To trust a private authority, name its certificate in SSL_CERT_FILE.",
         )
     if "WRONG_VERSION_NUMBER" in str(error) or "RECORD_LAYER_FAILURE" in str(error):

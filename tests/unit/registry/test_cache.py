@@ -2,13 +2,15 @@ import gzip
 import json
 import os
 import random
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from nodeimg.oci.compress import gzip_layer
+from nodeimg.oci.compress import compress_layer
 from nodeimg.support.cache import Cache, atomic_write
 from nodeimg.support.errors import NodeimgError
 from tests.support.cli import nodeimg
@@ -96,7 +98,7 @@ def test_atomic_write_keeps_the_old_file_its_mode_and_its_link(tmp_path):
 
 def compressed(path, threads):
     with ThreadPoolExecutor(threads) as pool:
-        return b"".join(gzip_layer(path, pool, lambda _: None))
+        return b"".join(compress_layer(path, "gzip", pool, lambda _: None))
 
 
 @pytest.mark.parametrize("size", [0, 1, (1 << 20) - 1, 1 << 20, (2 << 20) + 1])
@@ -112,3 +114,19 @@ def test_compression_gives_these_bytes_on_every_machine(tmp_path, lines, digest)
     text = b"".join(b"%d squared is %d, or in hex %x\n" % (n, n * n, n * n) for n in range(lines))
     (tmp_path / "layer").write_bytes(text)
     assert {sha256(compressed(tmp_path / "layer", threads))[7:23] for threads in (1, 5)} == {digest}
+
+
+def test_a_killed_writers_draft_goes_and_a_running_ones_stays(tmp_path):
+    path = tmp_path / "node[1].tar"
+    script = (
+        "import os, pathlib, sys; from nodeimg.support.cache import atomic_write\n"
+        "with atomic_write(pathlib.Path(sys.argv[1])): os.kill(os.getpid(), 9)"
+    )
+    for _ in range(3):
+        subprocess.run([sys.executable, "-c", script, path])
+        assert len(list(tmp_path.iterdir())) == 1
+    with atomic_write(path) as slow:
+        with atomic_write(path) as quick:
+            quick.write(b"quick")
+        slow.write(b"slow")
+    assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], b"slow")

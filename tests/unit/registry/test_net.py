@@ -2,11 +2,13 @@ import gzip
 import time
 from email.utils import formatdate
 
+import httpx
 import pytest
 
 from nodeimg.support.errors import NodeimgError
-from nodeimg.support.net import Http, redact
+from nodeimg.support.net import Http, client, redact
 from nodeimg.support.net.retry import retry_after
+from nodeimg.support.net.transport import _proxy_for
 from tests.support.proxy import answer, cut_download, proxy, redirect
 
 
@@ -94,3 +96,45 @@ def test_proxies_and_the_ranges_in_no_proxy(server, monkeypatch):
         Http().get(f"http://{server.host}/b.yaml")
     assert [exchange.path for exchange in corporate.log] == ["http://addons.test/a.yaml"]
     assert [exchange.path for exchange in server.log] == ["/b.yaml"]
+
+
+@pytest.mark.parametrize(
+    ("exceptions", "url", "direct"),
+    [
+        ("*.corp.test", "https://hub.corp.test/", True),
+        (".corp.test", "https://a.b.corp.test:5000/", True),
+        ("a.test CORP.test", "https://corp.test/", True),
+        ("corp.test", "https://notcorp.test/", False),
+        ("hub.test:443", "https://hub.test/", True),
+        ("hub.test:443", "http://hub.test/", False),
+        ("hub.test:5000", "https://hub.test:5000/", True),
+        ("hub.test:5000", "https://hub.test:5001/", False),
+        ("[fd00::1]:443", "https://[fd00::1]/", True),
+        ("localhost,*", "https://hub.test/", True),
+        (",.", "https://hub.test/", False),
+    ],
+)
+def test_no_proxy(monkeypatch, exceptions, url, direct):
+    monkeypatch.setenv("ALL_PROXY", "http://proxy.test")
+    monkeypatch.setenv("NO_PROXY", exceptions)
+    assert (_proxy_for(httpx.URL(url)) is None) == direct
+
+
+def test_a_dripping_download_ends(server, monkeypatch):
+    def drip(handler):
+        handler.reply(200, {"Content-Length": 100_000}, b"")
+        for _ in range(100_000):
+            handler.wfile.write(b"x")
+            time.sleep(0.01)
+
+    monkeypatch.setattr(client, "_PERIOD_SECONDS", 0.1)
+    server.inject("", drip, times=9)
+    with pytest.raises(NodeimgError, match="under 64 KiB arrived"):
+        Http().get(f"http://{server.host}/")
+    assert len(server.log) == 1
+
+
+def test_an_encoding_can_be_left_in_place(server):
+    server.inject("", answer(200, {"Content-Encoding": "gzip"}, packed := gzip.compress(b"chart")))
+    reply = Http().get(f"http://{server.host}/", decode=False)
+    assert (reply.body, reply.address) == (packed, "127.0.0.1")

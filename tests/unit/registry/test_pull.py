@@ -1,41 +1,22 @@
-import json
-import os
 import shutil
 import ssl
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
-from nodeimg.oci.compress import open_layer
 from nodeimg.oci.model import Platform
 from nodeimg.oci.registry import Registries
 from nodeimg.support.errors import NodeimgError
-from nodeimg.support.net import Http
-from nodeimg.support.reference import Reference
+from nodeimg.support.net import Http, retry, transport
 from tests.support.images import index_of, seeded_image, seeded_index, sha256
 from tests.support.proxy import Proxy, answer, cut_download, proxy, redirect
+from tests.support.pulling import AMD64, find, pull
 from tests.support.registry import docker_config
-from tests.support.tokens import IDENTITY_TOKEN, PASSWORD, USER, serving
-
-AMD64 = Platform("amd64")
-
-
-def find(ctx, name, platform=AMD64):
-    registries, reference = Registries(ctx), Reference.parse(name)
-    return registries.image(replace(reference, digest=registries.resolve(reference)), platform)
-
-
-def pull(ctx, name, platform=AMD64):
-    image, registries = find(ctx, name, platform), Registries(ctx)
-    for layer, diff_id in zip(image.layers, image.diff_ids, strict=True):
-        with open_layer(registries.blob(image, layer)) as tar:
-            assert sha256(tar.read()) == diff_id
-    return image
-
-
-def configure(folder, **config):
-    (folder / "docker").mkdir(exist_ok=True)
-    (folder / "docker/config.json").write_text(json.dumps(config))
+from tests.support.tokens import serving
 
 
 @pytest.mark.parametrize("compression", ["gzip", "zstd", None])
@@ -115,40 +96,11 @@ def test_an_unknown_image_is_named(plain, ctx):
         find(ctx, f"{plain.host}/web:typo")
 
 
-def test_anonymous_tokens_open_public_images_only(with_tokens, ctx):
-    pull(ctx, f"{with_tokens.host}/public/base:v1.34.0")
-    with pytest.raises(NodeimgError, match="docker login"):
-        pull(ctx, f"{with_tokens.host}/web:1")
-
-
-def test_an_identity_token(with_tokens, ctx, tmp_path):
-    configure(tmp_path, auths={with_tokens.host: {"auth": "", "identitytoken": IDENTITY_TOKEN}})
-    pull(ctx, f"{with_tokens.host}/web:1")
-
-
-def test_podmans_login(with_tokens, ctx, tmp_path, monkeypatch):
-    docker_config(tmp_path / "podman", with_tokens.host)
-    monkeypatch.setenv("REGISTRY_AUTH_FILE", str(tmp_path / "podman/config.json"))
-    pull(ctx, f"{with_tokens.host}/web:1")
-
-
-@pytest.mark.parametrize("key", ["credsStore", "credHelpers"])
-def test_a_credential_helper(with_tokens, ctx, tmp_path, monkeypatch, key):
-    helper, login = tmp_path / "docker-credential-test", {"Username": USER, "Secret": PASSWORD}
-    helper.write_text(f"#!/bin/sh\n[ $(cat) = {with_tokens.host} ] && echo '{json.dumps(login)}'")
-    helper.chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
-    configure(tmp_path, **{key: "test" if key == "credsStore" else {with_tokens.host: "test"}})
-    pull(ctx, f"{with_tokens.host}/web:1")
-
-
-def test_a_missing_helper_does_not_stop_a_public_pull(with_tokens, ctx, tmp_path):
-    configure(tmp_path, credsStore="gone")
-    find(ctx, f"{with_tokens.host}/public/base:v1.34.0")
-    assert "docker-credential-gone" in ctx.progress.warnings[0]
-
-
-def test_a_private_authority_is_trusted_through_certs_d(with_password, ctx, tmp_path):
+@pytest.mark.parametrize("system", ["Linux", "Darwin"])
+def test_a_private_authority_is_trusted_through_certs_d(
+    with_password, ctx, tmp_path, monkeypatch, system
+):
+    monkeypatch.setattr(transport, "platform", SimpleNamespace(system=lambda: system))
     docker_config(tmp_path / "docker", with_password.host)
     with pytest.raises(NodeimgError, match=r"(?s)certificate verify failed.*SSL_CERT_FILE"):
         pull(ctx, f"{with_password.host}/web:1")
@@ -213,3 +165,50 @@ def test_a_client_certificate(plain, with_password, ctx, tmp_path):
 def test_an_impossible_host(ctx, host):
     with pytest.raises(NodeimgError, match="is not a valid"):
         find(ctx, f"{host}/web:1")
+
+
+def test_nested_indexes(plain, ctx):
+    amd, arm = seeded_index("inner", ["amd64"]), seeded_image("arm", arch="arm64")
+    name = plain.push("nested:1", outer := index_of([index_of([amd]), index_of([arm])]))
+    assert pull(ctx, name).manifest.data == amd.children[1].data
+    image = pull(ctx, name, Platform("arm64"))
+    assert (image.reference.digest, image.manifest.data) == (outer.digest, arm.data)
+    with pytest.raises(NodeimgError, match=r"it has linux/amd64, linux/arm64\n"):
+        find(ctx, name, Platform("s390x"))
+
+
+@pytest.mark.parametrize("name", ["web:1", "public/base:v1.34.0"])
+@pytest.mark.parametrize("lost", ["manifests", "blobs"])
+def test_a_dropped_digest_says_how_to_move_its_pin(front, project, name, lost):
+    project.nodeimg("lock")
+    shutil.rmtree(project.cache)
+    gone = answer(404, body=b'{"errors": [{"message": "unknown"}]}')
+    front.inject(f"/v2/{name.partition(':')[0]}/{lost}/sha256", gone, times=99)
+    result = project.build("node:1", "-o", "node.tar", check=False)
+    assert f"`nodeimg lock --update {front.host}/{name}`" in result.stderr
+
+
+def test_a_limit_of_one_pull_at_a_time_is_waited_out(front, ctx):
+    """As ECR Public limits anonymous pulls, 20 times faster, and with no Retry-After."""
+    allowed, lock = [0], threading.Lock()
+
+    def limit(handler):
+        with lock:
+            if passes := time.monotonic() - allowed[-1] >= 0.05:
+                allowed.append(time.monotonic())
+        handler.reply(*handler.forward()) if passes else answer(429)(handler)
+
+    front.inject("/manifests/", limit, times=9999)
+    with ThreadPoolExecutor(8) as pool:
+        found = list(pool.map(lambda _: find(ctx, f"{front.host}/web:1"), range(8)))
+    assert len(set(found)) == 1
+    assert len(front.seen("/manifests/")) < 3 * len(allowed)
+
+
+def test_a_lasting_limit_ends_in_the_servers_words(front, ctx, monkeypatch):
+    monkeypatch.setattr(retry, "_PATIENCE_SECONDS", 0.3)
+    words = b'{"errors": [{"code": "TOOMANYREQUESTS", "message": "You have reached your limit"}]}'
+    front.inject("^HEAD", answer(404))
+    front.inject("/manifests/", answer(429, body=words), times=9999)
+    with pytest.raises(NodeimgError, match=r"(?s)reached your limit.*docker login"):
+        find(ctx, f"{front.host}/web:1")
