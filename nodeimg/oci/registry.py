@@ -217,7 +217,7 @@ class Registries:
         if reply.status == 404 and reference.digest:
             name, lock = str(replace(reference, digest=None)), self._ctx.lock
             remedy = "Check the name and the digest."
-            if name in (*lock.keys("images"), *lock.keys("bases")):
+            if reference.digest in (lock.pinned("images", name), lock.pinned("bases", name)):
                 remedy = (
                     f"The pinned digest is gone from there. Run `nodeimg lock --update {name}`."
                 )

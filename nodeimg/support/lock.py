@@ -104,13 +104,18 @@ class Lock:
         """What the file pinned in this section when it was read."""
         return [key for found, key in self._pinned if found == section]
 
+    def pinned(self, section: str, key: str) -> str | None:
+        """The pin as this run used it, else as the file has it. Looking is no use of it."""
+        return self._used.get((section, key)) or self._pinned.get((section, key))
+
     def unused(self) -> list[_Slot]:
         return [slot for slot in self._pinned if slot not in self._used]
 
-    def save(self, *, prune: bool = False) -> bool:
-        """Writes what changed, and sets `changes`. Call it only once every pin has been asked for.
+    def save(self, *, prune: bool = False, complete: bool = True) -> bool:
+        """Writes what changed, and sets `changes`.
 
-        Unused pins are dropped if no other build is known to share the file, or with `prune`.
+        Unused pins are dropped with `prune`, or if the run is `complete`, having asked for every
+        pin that it needs, and no other build is known to share the file.
         """
         self._check_names()
         if self.path is None or self.locked:
@@ -120,7 +125,7 @@ class Lock:
             for slot, value in self._used.items()
             if self._pinned.get(slot) != value
         ]
-        if prune or self._is_only_user():
+        if prune or (complete and self._is_only_user()):
             changes += [Change(*slot, self._pinned[slot], None) for slot in self.unused()]
         self.changes = tuple(sorted(changes, key=lambda change: (change.section, change.key)))
         if changes:

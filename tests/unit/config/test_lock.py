@@ -145,3 +145,14 @@ def test_a_lock_survives_windows_line_ends(path):
     build(path, [APP])
     path.write_bytes(path.read_text().replace("\n", "\r\n").encode("utf-8-sig"))
     assert build(path, [APP], locked=True)[1] == [OLD]
+
+
+def test_an_incomplete_run_adds_pins_and_drops_none(tmp_path):
+    path, digest = tmp_path / "addons.lock", f"sha256:{'a' * 64}"
+    for name in ("a.test/one:1", "a.test/two:1"):
+        lock = Lock(path, config="addons.yaml")
+        assert lock.pinned("images", name) is None
+        assert lock.pin("images", name, lambda: digest) == lock.pinned("images", name)
+        lock.save(complete=False)
+    assert Lock(path).keys("images") == ["a.test/one:1", "a.test/two:1"]
+    assert list(tmp_path.iterdir()) == [path]
