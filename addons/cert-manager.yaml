@@ -17,7 +17,8 @@ addon:
   manifests:
     - https://github.com/cert-manager/cert-manager/releases/download/v${version}/cert-manager.yaml
   patches:
-    - target: {kind: Deployment, name: cert-manager-webhook}
+    - since: 1.10.0
+      target: {kind: Deployment, name: cert-manager-webhook}
       patch:
         spec:
           template:

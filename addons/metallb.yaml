@@ -3,6 +3,7 @@ upstream: https://github.com/metallb/metallb
 notes: |
   The pool, named kind, is a free IPv4 range of the nodes' network, found at boot. A Linux
   host reaches these addresses; with Docker Desktop only other containers do.
+since: 0.13.0
 versions:
   - version: 0.16.1
     kubernetes: {min: "1.19"}
@@ -42,6 +43,7 @@ addon:
                 - name: speaker
                   readinessProbe: {initialDelaySeconds: 0, periodSeconds: 1, failureThreshold: 30}
     # kubeadm excludes control-plane nodes from load balancers, and an ingress may run only there.
-    - target: {kind: DaemonSet, name: speaker}
+    - since: 0.14.4
+      target: {kind: DaemonSet, name: speaker}
       patch:
         - {op: add, path: /spec/template/spec/containers/0/args/-, value: --ignore-exclude-lb}

@@ -190,15 +190,14 @@ def _sources(
 
 
 def _waits(defaults: Declaration, own: Sequence[Declaration], vars: Variables) -> dict[str, Any]:
-    """A user's list adds to the catalog's, and `false` drops both."""
-    given = [wait for said in ([defaults], own) if (wait := _filled(said, "wait", vars))]
-    if given and given[-1].value is False:
+    """A user's list adds to the catalog's, or drops a check by ignoring its object."""
+    listed, given = defaults.get("wait"), _filled(own, "wait", vars)
+    if given and given.value is False:
         return {"wait": False}
-    found = [addon_fields.waits(wait) for wait in given]
-    return {
-        "extra_waits": tuple(check for checks, _ in found for check in checks),
-        "ignored": tuple(one for _, ignored in found for one in ignored),
-    }
+    checks, ignored = addon_fields.waits(given) if given else ((), ())
+    exempt = {one.resource for one in ignored}
+    kept = [c for c in addon_fields.waits(listed)[0] if c.resource not in exempt] if listed else []
+    return {"extra_waits": (*kept, *checks), "ignored": ignored}
 
 
 def _filled(declarations: Sequence[Declaration], key: str, vars: Variables) -> Located | None:

@@ -198,6 +198,9 @@ def _mismatch(found: Listing, release: Release, version: str, kubernetes: str) -
             f"{found.name} {version} may run other images than {', '.join(fixed)}, "
             f"which are those of {release.version}: add its own to images.extra"
         )
+    if release.parts and _minor(release.version) != _minor(version):
+        parts = ", ".join(f"{name} {part}" for name, part in release.parts.items())
+        return f"{found.name} {version} gets the parts of {release.version}: {parts}"
     if _minor(release.version) != _minor(version) or release.supports(kubernetes):
         return None
     text = f"{found.name} {version} supports Kubernetes {release.kubernetes}, not {kubernetes}"
@@ -209,10 +212,8 @@ def _mismatch(found: Listing, release: Release, version: str, kubernetes: str) -
 
 
 def _fits(patch: dict[str, Any], version: str) -> bool:
-    """Takes the catalog's own keys, `since` and `before`, out of the patch."""
-    since, before = patch.pop("since", None), patch.pop("before", None)
-    too_old = since and _numbers(version) < _numbers(since)
-    return not (too_old or (before and _numbers(version) >= _numbers(before)))
+    """Takes `since`, which only the catalog knows, out of the patch."""
+    return _numbers(version) >= _numbers(patch.pop("since", "0.0.0"))
 
 
 def _fill(value: Any, versions: Mapping[str, str]) -> Any:

@@ -10,7 +10,9 @@ from nodeimg.config.model import AddonSpec
 _ADDONS = """\
 # yaml-language-server: $schema=./{schema}
 
-# The node image to build on. Without this line: the version in the -t tag, else the newest.
+# `nodeimg up` makes a cluster from this file. Run it again after a change to apply that change.
+
+# Without this line, `up` takes the Kubernetes that your kind does, and addons.lock keeps it.
 # kubernetes: "1.34"
 
 addons:
@@ -21,10 +23,16 @@ addons:
   # - name: shop
   #   namespace: shop
   #   helm: {{chart: charts/shop, values: {{replicas: 1}}}}
+  #   start: manual                 # only with `nodeimg up --with shop`
 
-# The images that the addons run are preloaded on every node. To preload more:
+# Secrets stay out of the image: write ${{input.token}}, and give it with `--input token=VALUE`.
+# inputs:
+#   token: {{}}
+
+# The images that the addons run are preloaded on every node.
 # images:
-#   extra: [busybox:1.37]
+#   local: ["myorg/*:dev"]          # your own builds, from Docker
+#   extra: [busybox:1.37]           # though no manifest names it
 """
 
 _EXAMPLE = """\
@@ -43,20 +51,6 @@ nodes:
   - role: control-plane
 {ports}\
   # - role: worker
-
-# Starts sooner. Remove the leader-elect lines if you add a second control plane.
-kubeadmConfigPatches:
-  # With no apiVersion, kind applies this to kubeadm's v1beta3 and v1beta4 alike.
-  - |
-    kind: ClusterConfiguration
-    controllerManager:
-      extraArgs:
-        leader-elect: "false"
-        kube-api-qps: "200"
-        kube-api-burst: "400"
-    scheduler:
-      extraArgs:
-        leader-elect: "false"
 """
 
 
