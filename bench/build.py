@@ -1,7 +1,8 @@
-"""Building and publishing a node image, beside the hand recipe.
+"""Building and publishing a node image, beside the hand recipe and crane.
 
 The recipe pulls the images side by side, saves them into one archive, and has BuildKit copy that
-and then the manifests onto the base. Both sides start with the base in the engine and the registry.
+and then the manifests onto the base. crane publishes the same files with no engine. Both leave the
+archive to be imported at each boot. All start with the base in the engine and the registry.
 A cold run starts with nothing else: no image, no build cache, no nodeimg cache, a new repository.
 """
 
@@ -81,6 +82,30 @@ class ByHand(Workspace):
         os.sync()
 
 
+class Crane(Workspace):
+    def cold_publish(self) -> Sample:
+        os.sync()
+        archive, layer = self.folder / "images.tar", self.folder / "layer.tar"
+        try:
+            return (
+                timed("crane", "pull", *self.images, archive)
+                + timed("tar", "-cf", layer, "-C", self.folder, archive.name, "manifests")
+                + timed(
+                    "crane",
+                    "append",
+                    "-b",
+                    os.environ["LAB_NODE_IMAGE"],
+                    "-f",
+                    layer,
+                    "-t",
+                    self.new_tag(),
+                )
+            )
+        finally:
+            archive.unlink(missing_ok=True)
+            layer.unlink(missing_ok=True)
+
+
 class Nodeimg(Workspace):
     def cold(self) -> Sample:
         self.clean()
@@ -108,13 +133,14 @@ def edited(side: ByHand | Nodeimg) -> Sample:
     return side.build()
 
 
-def ways(hand: ByHand, ours: Nodeimg) -> dict[str, Callable[[], Sample]]:
+def ways(hand: ByHand, crane: Crane, ours: Nodeimg) -> dict[str, Callable[[], Sample]]:
     """In this order: a rebuild needs the build before it."""
     return {
         "by hand: cold build": hand.cold,
         "by hand: cold build and publish": hand.cold_publish,
         "by hand: unchanged rebuild": hand.build,
         "by hand: one manifest edited": lambda: edited(hand),
+        "crane: cold build and publish": crane.cold_publish,
         "nodeimg: cold build and publish": ours.cold_publish,
         "nodeimg: cold build": ours.cold,
         "nodeimg: unchanged rebuild": ours.build,
@@ -126,7 +152,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--stack", choices=STACKS, default="small")
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--alone", action="store_true", help="leave out the hand recipe")
+    parser.add_argument("--alone", action="store_true", help="leave out the peers")
     options = parser.parse_args()
     require_the_lab()
 
@@ -137,7 +163,7 @@ def main() -> None:
         hand, ours = ByHand(Path(folder, "hand"), images), Nodeimg(Path(folder, "ours"), images)
         chosen = {
             name: way
-            for name, way in ways(hand, ours).items()
+            for name, way in ways(hand, Crane(Path(folder, "crane"), images), ours).items()
             if name.startswith("nodeimg") or not options.alone
         }
         try:
@@ -145,10 +171,13 @@ def main() -> None:
         finally:
             ours.clean()
             hand.clean()
-    peers = {name.replace("by hand", "nodeimg"): name for name in results if "by hand" in name}
+    # A ratio is to the quickest peer at that job: of two, the later in this order stays.
+    others = [name for name in results if not name.startswith("nodeimg")]
+    others.sort(key=lambda name: -results[name].median)
+    peers = {f"nodeimg:{name.partition(':')[2]}": name for name in others}
     print(f"{stack.images} images, {stack.megabytes:,} MB unpacked, {stack.files:,} files\n")
     print(table(results, peers))
-    print("\nMemory is the command's own, without the engine's.")
+    print("\nMemory and CPU time are the commands' own, without the engine's or the registry's.")
 
 
 if __name__ == "__main__":

@@ -174,6 +174,7 @@ def test_rebuilds_send_only_what_changed_and_leave_no_litter(
         return inspect(names[-1])["Id"], sum(sent)
 
     names, salt = [], secrets.token_hex(4)
+    docker("pull", project.base)
     before = inventory()
     first, size = build(1, 2, 3)
     assert 3_000_000 < size < 3_500_000
