@@ -119,7 +119,7 @@ def choose_base(
     else:
         chosen = newest_base()
     for tag in tags:
-        if (named := _version_in(tag)) and _differ(named, chosen.kubernetes):
+        if (named := version_in(tag)) and _differ(named, chosen.kubernetes):
             progress.warn(f"{tag} says Kubernetes {named}, but its base holds {chosen.kubernetes}")
     return chosen
 
@@ -139,7 +139,7 @@ def _for_version(version: str, located: Located) -> Base:
 
 def _for_tags(tags: Sequence[str]) -> Base | None:
     for tag in tags:
-        if named := _version_in(tag):
+        if named := version_in(tag):
             version = named if named in known_images() else _newest_patch(_minor(named))
             if version:
                 return _stock(version, f"the tag {tag} names Kubernetes {named}")
@@ -156,7 +156,7 @@ def _custom(
 ) -> Base:
     reference = Reference.parse(image)
     by_digest = {digest: version for version, digest in known_images().items()}
-    version = by_digest.get(reference.digest or "") or _version_in(image)
+    version = by_digest.get(reference.digest or "") or version_in(image)
     # Upstream has no tag for a minor version.
     is_upstream = reference.name == f"docker.io/{REPOSITORY}" and not reference.digest
     if is_upstream and (patch := _newest_patch((reference.tag or "").removeprefix("v"))):
@@ -172,7 +172,7 @@ def _custom(
     return Base(image, assumed, reason)
 
 
-def _version_in(image: str) -> str | None:
+def version_in(image: str) -> str | None:
     """The Kubernetes version in an image's tag, if it has one that is plausible."""
     tag = image.partition("@")[0].rpartition("/")[2].partition(":")[2]
     minors = [_numbers(version)[1] for version in known_images()]
