@@ -63,9 +63,3 @@ addon:
     - target: {kind: HorizontalPodAutoscaler, name: 3scale-kourier-gateway}
       patch:
         spec: {maxReplicas: 1}
-  wait:
-    # These have no rules, and so neither default nor check anything, until the pod writes them.
-    - resource: mutatingwebhookconfiguration/webhook.serving.knative.dev
-      jsonpath: "{.webhooks[0].clientConfig.caBundle}"
-    - resource: validatingwebhookconfiguration/validation.webhook.serving.knative.dev
-      jsonpath: "{.webhooks[0].clientConfig.caBundle}"
