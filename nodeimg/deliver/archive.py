@@ -7,8 +7,7 @@ from itertools import chain
 from json import dumps
 from pathlib import Path
 
-from nodeimg.deliver.manifests import Documents, describe
-from nodeimg.deliver.pack import PackedLayer, pack
+from nodeimg.deliver.pack import Documents, PackedLayer, describe, pack
 from nodeimg.image.model import BlobSource, Blueprint
 from nodeimg.oci.compress import Compression
 from nodeimg.oci.layout import Files, layout_files, tar_stream

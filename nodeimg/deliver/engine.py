@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from nodeimg.deliver import dockerfile
 from nodeimg.deliver.engine_load import load_preloads, load_whole
-from nodeimg.image import dockerfile
 from nodeimg.image.build import Build
 from nodeimg.image.model import BlobSource, Blueprint
 from nodeimg.oci.engine import Engine, layers_of

@@ -14,8 +14,7 @@ from functools import partial
 from itertools import takewhile
 
 from nodeimg.deliver.archive import layout
-from nodeimg.deliver.manifests import Documents, describe
-from nodeimg.deliver.pack import PackedLayer, pack
+from nodeimg.deliver.pack import Documents, PackedLayer, describe, pack
 from nodeimg.image.model import BlobSource, Blueprint
 from nodeimg.image.record import OCI_PREFIX, RECORD_LABEL, timestamp
 from nodeimg.oci.documents import OCI_CONFIG, OCI_LAYER, encode

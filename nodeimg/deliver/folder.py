@@ -7,7 +7,7 @@ import shutil
 from contextlib import ExitStack
 from pathlib import Path
 
-from nodeimg.image import dockerfile
+from nodeimg.deliver import dockerfile
 from nodeimg.image.model import Blueprint
 from nodeimg.support.cache import atomic_write
 from nodeimg.support.errors import NodeimgError

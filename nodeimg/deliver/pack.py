@@ -1,7 +1,8 @@
-"""From blueprints to compressed blobs, for a registry or an archive."""
+"""From blueprints to an image's blobs: compressed layers, configs, manifests and an index."""
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
@@ -11,9 +12,18 @@ from pathlib import Path
 from typing import Any
 
 from nodeimg.image.model import BlobSource, Blueprint
+from nodeimg.image.record import OCI_PREFIX, timestamp
 from nodeimg.oci.compress import Compression, compress_layer
-from nodeimg.oci.documents import OCI_LAYER
-from nodeimg.oci.model import Descriptor, Layer
+from nodeimg.oci.documents import (
+    OCI_CONFIG,
+    OCI_INDEX,
+    OCI_LAYER,
+    OCI_MANIFEST,
+    descriptor_json,
+    encode,
+    platform_json,
+)
+from nodeimg.oci.model import Descriptor, Document, Layer
 from nodeimg.support.cache import BlobWriter
 from nodeimg.support.context import Context
 from nodeimg.support.errors import Unavailable
@@ -134,3 +144,56 @@ def _pool(threads: int) -> Iterator[Executor]:
         pool.shutdown(wait=False, cancel_futures=True)
         raise
     pool.shutdown()
+
+
+@dataclass(frozen=True)
+class Documents:
+    """A config and a manifest for each platform. Tags name `top`: the index, or a lone manifest."""
+
+    configs: Sequence[Document]
+    manifests: Sequence[Document]
+    top: Document
+
+
+def describe(blueprints: Sequence[Blueprint], layers: Sequence[Sequence[PackedLayer]]) -> Documents:
+    configs = list(map(_config, blueprints, layers))
+    manifests = list(map(_manifest, blueprints, layers, configs))
+    if len(manifests) == 1:
+        return Documents(configs, manifests, manifests[0])
+    entries = [
+        {**descriptor_json(manifest.descriptor), "platform": platform_json(blueprint.base.platform)}
+        for blueprint, manifest in zip(blueprints, manifests, strict=True)
+    ]
+    index = {"schemaVersion": 2, "mediaType": OCI_INDEX, "manifests": entries}
+    return Documents(configs, manifests, encode(OCI_INDEX, index))
+
+
+def _config(blueprint: Blueprint, layers: Sequence[PackedLayer]) -> Document:
+    base, created = blueprint.base, timestamp(blueprint.created)
+    inherited = json.loads(base.config.data)
+    settings = inherited.get("config") or {}
+    # A history must have one entry for each layer.
+    history = inherited.get("history") or [{} for _ in base.layers]
+    history += [
+        {"created": created, "created_by": f"nodeimg: {layer.name}"}
+        for layer in layers[len(base.layers) :]
+    ]
+    changes = {
+        **platform_json(base.platform),
+        "created": created,
+        "config": {**settings, "Labels": {**base.labels, **blueprint.labels}},
+        "rootfs": {"type": "layers", "diff_ids": [layer.diff_id for layer in layers]},
+        "history": history,
+    }
+    return encode(OCI_CONFIG, inherited | changes)
+
+
+def _manifest(blueprint: Blueprint, layers: Sequence[PackedLayer], config: Document) -> Document:
+    manifest = {
+        "schemaVersion": 2,
+        "mediaType": OCI_MANIFEST,
+        "config": descriptor_json(config.descriptor),
+        "layers": [descriptor_json(layer.descriptor) for layer in layers],
+        "annotations": {k: v for k, v in blueprint.labels.items() if k.startswith(OCI_PREFIX)},
+    }
+    return encode(OCI_MANIFEST, manifest)

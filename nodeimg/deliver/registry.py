@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from nodeimg.deliver.manifests import describe
-from nodeimg.deliver.pack import PackedLayer, pack
+from nodeimg.deliver.pack import PackedLayer, describe, pack
 from nodeimg.image.model import BlobSource, Blueprint
 from nodeimg.oci.compress import Compression
 from nodeimg.oci.model import Descriptor, Document

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from nodeimg.cli.main import cli
-from nodeimg.image import dockerfile
+from nodeimg.deliver import dockerfile
 from nodeimg.oci.engine import Engine
 from nodeimg.oci.layout import tar_stream
 from tests.lab.host import CACHE

@@ -1,4 +1,5 @@
 import gzip
+import io
 import json
 import os
 import random
@@ -10,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from nodeimg.oci.compress import compress_layer
+from nodeimg.oci.compress import compress_layer, compression_of, open_layer
 from nodeimg.support.cache import Cache, atomic_write
 from nodeimg.support.errors import NodeimgError
 from tests.support.cli import nodeimg
@@ -96,15 +97,23 @@ def test_atomic_write_keeps_the_old_file_its_mode_and_its_link(tmp_path):
     assert (target.read_bytes(), target.stat().st_mode & 0o777) == (b"new", 0o640)
 
 
-def compressed(path, threads):
+def compressed(path, threads, compression="gzip"):
     with ThreadPoolExecutor(threads) as pool:
-        return b"".join(compress_layer(path, "gzip", pool, lambda _: None))
+        return b"".join(compress_layer(path, compression, pool, lambda _: None))
 
 
 @pytest.mark.parametrize("size", [0, 1, (1 << 20) - 1, 1 << 20, (2 << 20) + 1])
-def test_compression_round_trips(tmp_path, size):
+@pytest.mark.parametrize("compression", ["gzip", "zstd"])
+def test_compression_round_trips(tmp_path, size, compression):
     (tmp_path / "layer").write_bytes(data := random.Random(size).randbytes(size))
-    assert gzip.decompress(packed := compressed(tmp_path / "layer", 2)) == data and packed
+    (tmp_path / "packed").write_bytes(packed := compressed(tmp_path / "layer", 2, compression))
+    assert compression_of(tmp_path / "packed") == compression
+    with (
+        gzip.open(io.BytesIO(packed))
+        if compression == "gzip"
+        else open_layer(tmp_path / "packed") as unpacked
+    ):
+        assert unpacked.read() == data
 
 
 @pytest.mark.parametrize(
