@@ -18,7 +18,15 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from bench.images import STACKS, publish
-from bench.measure import NODEIMG, Sample, interleave, require_the_lab, run, table, timed
+from bench.measure import (
+    Sample,
+    interleave,
+    require_the_lab,
+    run,
+    table,
+    timed,
+    timed_nodeimg,
+)
 
 RECIPE = """\
 FROM {base}
@@ -118,8 +126,8 @@ class Nodeimg(Workspace):
     def build(self, *flags: str) -> Sample:
         config = self.folder / "addons.yaml"
         config.write_text(f"base: {os.environ['LAB_NODE_IMAGE']}\naddons: [manifests/]\n")
-        cache = {"NODEIMG_CACHE_DIR": str(self.folder / "cache")}
-        return timed(*NODEIMG, "build", "--addons", config, "-t", self.new_tag(), *flags, env=cache)
+        argv = ("build", "--addons", str(config), "-t", self.new_tag(), *flags)
+        return timed_nodeimg(*argv, cache=self.folder / "cache")
 
     def clean(self) -> None:
         self.remove_tags()

@@ -21,13 +21,18 @@ NODEIMG = (sys.executable, "-m", "nodeimg")
 
 @dataclass(frozen=True)
 class Sample:
-    """`peak_bytes` is the largest resident set of any one process measured, or 0."""
+    """`peak_bytes` is the largest resident set of any one process measured. 0 is for unknown."""
 
     seconds: float
     peak_bytes: int = 0
+    cpu_seconds: float = 0
 
     def __add__(self, other: Sample) -> Sample:
-        return Sample(self.seconds + other.seconds, max(self.peak_bytes, other.peak_bytes))
+        return Sample(
+            self.seconds + other.seconds,
+            max(self.peak_bytes, other.peak_bytes),
+            self.cpu_seconds + other.cpu_seconds,
+        )
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,10 @@ class Result:
     def peak_bytes(self) -> int:
         return max(sample.peak_bytes for sample in self.samples)
 
+    @property
+    def cpu_seconds(self) -> float:
+        return statistics.median(sample.cpu_seconds for sample in self.samples)
+
 
 def require_the_lab() -> None:
     if str(CACHE) not in os.environ.get("DOCKER_HOST", ""):
@@ -63,7 +72,7 @@ def run(*argv: Word, stdin: str | None = None) -> str:
 
 
 def timed(*argv: Word, env: Mapping[str, str] | None = None) -> Sample:
-    """The wall time and peak memory of a command."""
+    """The wall time, peak memory and CPU time of a command."""
     with tempfile.TemporaryFile("w+") as log:
         started = time.perf_counter()
         process = subprocess.Popen(argv, stdout=log, stderr=log, env={**os.environ, **(env or {})})
@@ -73,7 +82,13 @@ def timed(*argv: Word, env: Mapping[str, str] | None = None) -> Sample:
         if process.returncode:
             log.seek(0)
             raise RuntimeError(f"{argv} failed:\n{log.read()}")
-    return Sample(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return Sample(seconds, peak_bytes, usage.ru_utime + usage.ru_stime)
+
+
+def timed_nodeimg(*argv: Word, cache: Word) -> Sample:
+    """Measures nodeimg with a cache folder of its own."""
+    return timed(*NODEIMG, *argv, env={"NODEIMG_CACHE_DIR": os.fspath(cache)})
 
 
 def interleave(ways: Mapping[str, Callable[[], Sample]], runs: int = 3) -> dict[str, Result]:
@@ -98,10 +113,11 @@ def table(results: Mapping[str, Result], against: Mapping[str, str] | None = Non
     def row(name: str, result: Result) -> list[str]:
         peer = (against or {}).get(name)
         memory = f"{result.peak_bytes / 1e6:.0f}" if result.peak_bytes else ""
+        cpu = f"{result.cpu_seconds:.2f}" if result.cpu_seconds else ""
         ratio = f"{results[peer].median / result.median:.1f}" if peer else ""
-        return [name, result.cell(2), memory, ratio]
+        return [name, result.cell(2), cpu, memory, ratio]
 
-    header = ["Way", "Seconds", "Peak memory (MB)", "Times faster"]
+    header = ["Way", "Seconds", "CPU seconds", "Peak memory (MB)", "Times faster"]
     return markdown(header, (row(name, result) for name, result in results.items()))
 
 
