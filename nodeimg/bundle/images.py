@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,8 +16,9 @@ from nodeimg.kube.images import (
     INJECTED,
     Mention,
     is_custom,
+    is_runnable,
+    only_offers,
     reference_of,
-    role_of,
     scan,
     stop_pulling,
     stop_pulling_parts,
@@ -60,6 +62,7 @@ class _Chooser:
         self._listed = [entry for entry in (*options.extra, *options.local) if reference_of(entry)]
         self._listed_references = set(map(reference_of, self._listed))
         self._runtime_classes = {o.name: o.body for o in objects if o.kind == "RuntimeClass"}
+        self._kinds = Counter((obj.group, obj.kind) for obj in objects)
         self._uses: dict[str, ImageUse] = {}
         self._candidates: set[str] = set()
         self._proxies: list[ImageUse] = []
@@ -110,8 +113,8 @@ class _Chooser:
         if image == INJECTED:
             self._injects = True
             return True
-        role = role_of(mention, obj, self._api.kind_of(obj))
-        if not (listed or role == "runs" or (role == "offered" and obj.name in self._asked_for)):
+        is_idle = self._only_offers(obj) and obj.name not in self._asked_for
+        if not listed and (is_idle or not is_runnable(mention, obj, self._api.kind_of(obj))):
             self._candidates.add(image)
             return False
         use = ImageUse(
@@ -144,14 +147,18 @@ class _Chooser:
             return False
         return reference in self._listed_references or reference.matches(self._patterns)
 
+    def _only_offers(self, obj: ManifestObject) -> bool:
+        return only_offers(obj, self._kinds[obj.group, obj.kind])
+
     @cached_property
     def _asked_for(self) -> set[str]:
-        """The names by which custom resources refer to other objects."""
+        """The names by which the custom resources that do start something refer to others."""
         return {
             value
-            for obj in filter(is_custom, self._objects)
+            for obj in self._objects
+            if is_custom(obj) and not self._only_offers(obj)
             for path, value in walk(obj.body.get("spec"))
-            if isinstance(value, str) and value != obj.name and _is_reference(path)
+            if isinstance(value, str) and _is_reference(path)
         }
 
 

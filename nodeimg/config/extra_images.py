@@ -78,7 +78,8 @@ def _with_extra(config: Any, new: Sequence[str]) -> Any:
 
 def _edits(text: str, new: Sequence[str], old: Any) -> Iterator[str]:
     """Texts that may be the file with the names added, the neatest first."""
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
 
     mark = "\ufeff" if text.startswith("\ufeff") else ""
     text = text.removeprefix(mark)

@@ -91,7 +91,7 @@ def _is_pinned(word: str) -> bool:
 
 def parts_in_texts(texts: list[Text]) -> Iterator[InParts]:
     """Parts spread over flags, variables or keys, and parts in the JSON or YAML of one of them."""
-    settings = {}
+    settings: Json = {}
     for text in texts:
         flag, _, value = text.value.partition("=")
         settings |= {text.label: text.value} if text.label else {flag: value}

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Literal
 
 from nodeimg.kube.api import Kind
 from nodeimg.kube.candidates import InParts, Text, parts_in, parts_in_texts, texts_of
@@ -25,7 +24,8 @@ _POLICY_GROUPS = ("kyverno.io", "gatekeeper.sh", "admissionregistration.k8s.io")
 _WITHOUT_PODS = ("CustomResourceDefinition", "Secret", "ConfigMap")
 _NOT_SETTINGS = ("labels", "annotations", "matchLabels")
 
-# Kinds whose objects start nothing until another object asks for them by name.
+# This many settings objects of one kind are a menu, of which a cluster uses few.
+_SEVERAL = 3
 _OFFERING_KIND = re.compile(
     r"(Runtime|Catalog|Version|Template|Class|Profile|Preset|Flavou?r|Task|Strategy|Definition"
     r"|Composition|StorageContainer)$"
@@ -137,20 +137,22 @@ def _is_tagged(image: str) -> bool:
     return ":" in image.rpartition("/")[2]
 
 
-def role_of(
-    mention: Mention, obj: KubeObject, kind: Kind | None
-) -> Literal["runs", "offered", "unsure"]:
-    """An image is "offered" by an object that runs it only once another one names that object."""
+def is_runnable(mention: Mention, obj: KubeObject, kind: Kind | None) -> bool:
+    """Whether this is the image of a container, and not a disk, a choice or a thing to watch."""
     if not is_custom(obj):
-        return "runs"
+        return True
     fields = (step for step in mention.path if isinstance(step, str))
     if _WATCHING_KIND.search(obj.kind) or any(map(_NOT_RUN_BELOW.match, fields)):
-        return "unsure"
-    # With no tag and no pull policy, `image` is as often a disk's name, or a part of a reference.
+        return False
     has_policy = mention.policy in mention.holder or _takes_policy(mention, kind)
-    if not (mention.pod or has_policy or _is_tagged(mention.image)):
-        return "unsure"
-    return "offered" if _OFFERING_KIND.search(obj.kind) else "runs"
+    return mention.pod is not None or has_policy or _is_tagged(mention.image)
+
+
+def only_offers(obj: KubeObject, of_its_kind: int) -> bool:
+    """Whether the object starts nothing until another one asks for it by name."""
+    is_preset = obj.kind.endswith("Config") or (obj.resource and not obj.resource.namespaced)
+    is_menu = is_preset and of_its_kind >= _SEVERAL
+    return is_custom(obj) and bool(is_menu or _OFFERING_KIND.search(obj.kind))
 
 
 def stop_pulling(mention: Mention, kind: Kind | None) -> bool:

@@ -32,12 +32,12 @@ def _redact_word(word: str) -> str:
     if not urls:
         return _without_query(_without_bare_login(body), is_url=False) + word[len(body) :]
     pairs = zip(_SCHEME.findall(body), urls, strict=True)
-    rest = "".join(slashes + _without_login(url) for slashes, url in pairs)
+    rest = "".join(slashes + without_login(url) for slashes, url in pairs)
     return _without_query(start + rest, is_url=True) + word[len(body) :]
 
 
-def _without_login(url: str) -> str:
-    """Gets what follows the scheme."""
+def without_login(url: str) -> str:
+    """What follows the scheme of a URL, less the user info."""
     if not _HOST_AND_PORT.match(url):
         # A password typed with a bare / ? or # ends the authority early, leaving no valid port.
         url = url.split("@", 1)[-1]

@@ -20,7 +20,11 @@ pytestmark = pytest.mark.cluster
 MIRROR = """
 [plugins."io.containerd.grpc.v1.cri".registry.mirrors."127.0.0.1:5000"]
   endpoint = ["http://172.18.0.1:5000"]
+[plugins."io.containerd.grpc.v1.cri".registry.mirrors."172.18.0.1:5000"]
+  endpoint = ["http://172.18.0.1:5000"]
 """
+# With no mirror in between, so that the registry's own answer is the outcome.
+ABSENT = "172.18.0.1:5000/pulls/absent:1"
 UNREACHABLE = "127.0.0.1:1/pulls/unreachable:1"
 
 
@@ -36,7 +40,7 @@ def names():
     loaded = f"127.0.0.1:1/pulls/loaded:{secrets.token_hex(3)}"
     run("docker", "pull", made["loaded"])
     run("docker", "tag", made["loaded"], loaded)
-    yield made | {"loaded": loaded, "absent": f"{registry.host}/pulls/absent:1"}
+    yield made | {"loaded": loaded, "absent": ABSENT}
     run("docker", "rmi", made["loaded"], loaded)
 
 

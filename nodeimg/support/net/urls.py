@@ -6,12 +6,13 @@ import re
 from collections.abc import Mapping, Sequence
 from urllib.parse import urlencode, urlsplit
 
+from nodeimg.support.redaction import without_login
+
 
 def redact(url: str) -> str:
     """The URL without its user info, query and fragment, any of which may be a credential."""
-    # A password typed with a bare / ? or # ends the authority early, leaving no valid port.
-    url = re.sub(r"^([\w+.:-]+://)(?!\[)[^/?#@:]*:(?!\d*(?:[/?#]|$))[^@]*@", r"\1", url)
-    url = re.sub(r"^([\w+.:-]+://)[^/?#]*@", r"\1", url)
+    if scheme := re.match(r"[\w+.:-]+://", url):
+        url = scheme[0] + without_login(url[scheme.end() :])
     return re.split(r"[?#]", url, maxsplit=1)[0]
 
 

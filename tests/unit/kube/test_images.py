@@ -204,6 +204,20 @@ def test_of_several_on_offer_the_one_that_is_asked_for_is_preloaded(check):
     assert (checked.images, checked.bundle.image_candidates) == (["small:1"], ("large:1",))
 
 
+@pytest.mark.parametrize(
+    ("kind", "scope", "count", "preloaded"),
+    [
+        ("ServerConfig", "Namespaced", 3, 0),
+        ("Engine", "Cluster", 3, 0),
+        ("Engine", "Cluster", 2, 2),
+        ("Engine", "Namespaced", 3, 3),
+    ],
+)
+def test_several_settings_objects_of_one_kind_are_choices(check, kind, scope, count, preloaded):
+    objects = [obj(kind, f"n{n}", "example.com/v1", spec={"image": f"a:{n}"}) for n in range(count)]
+    assert len(check([crd(OPEN, kind, scope=scope), *objects]).images) == preloaded
+
+
 MESH = {"global": {"hub": "r.test/mesh", "tag": "1.2", "proxy": {"image": "proxy"}}}
 
 

@@ -1,14 +1,10 @@
 """A token in a URL or a header goes to its own server, and nowhere else."""
 
-import base64
-import gzip
-import io
-import tarfile
-
 import pytest
 
 from tests.support.cli import nodeimg
 from tests.support.images import image_of
+from tests.support.markers import holders, holds
 from tests.support.published import commit, publish_charts, require_token
 from tests.support.sample_images import NODE_LAYER
 from tests.support.workspace import config_map
@@ -16,28 +12,6 @@ from tests.support.workspace import config_map
 pytestmark = pytest.mark.usefixtures("tools")
 
 TOKEN = "t0ken-5f2a9c"
-SPELLINGS = (TOKEN.encode(), base64.b64encode(f"ci:{TOKEN}".encode()))
-
-
-def everything_in(data):
-    """The bytes, and those inside them at any depth of gzip and tar."""
-    yield data
-    if data.startswith(b"\x1f\x8b"):
-        yield from everything_in(gzip.decompress(data))
-    elif data[257:262] == b"ustar":
-        with tarfile.open(fileobj=io.BytesIO(data)) as tar:
-            for member in filter(tarfile.TarInfo.isfile, tar):
-                yield from everything_in(tar.extractfile(member).read())
-
-
-def holders(*folders):
-    paths = [path for folder in folders for path in folder.rglob("*")]
-    contents = {path: path.read_bytes() if path.is_file() else b"" for path in paths}
-    return [
-        path
-        for path, data in contents.items()
-        if any(word in part for part in (bytes(path), *everything_in(data)) for word in SPELLINGS)
-    ]
 
 
 @pytest.fixture
@@ -81,11 +55,9 @@ def test_a_token_is_in_no_layer_label_lock_cache_or_log(work, addons, registry, 
     assert site.requests == []
     work.write("log", built.stdout + built.stderr + rendered.stdout + rendered.stderr)
     assert site.url("query.yaml") in (work.path / "context/Dockerfile").read_text()
-    assert any(
-        b"variable" in part for part in everything_in((work.path / "image.tar").read_bytes())
-    )
+    assert holds((work.path / "image.tar").read_bytes(), "variable")
     typed_by_the_user = [work.path / "addons.yaml", work.path / "ci/kustomization.yaml"]
-    assert sorted(holders(work.path, cache)) == typed_by_the_user
+    assert holders(TOKEN, work.path, cache) == typed_by_the_user
 
 
 @pytest.mark.parametrize("status", [403, 404])
