@@ -15,7 +15,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from bench.corpus import write_inputs
-from bench.measure import NODEIMG, Result, Sample, interleave, markdown, timed
+from bench.measure import Result, Sample, interleave, markdown, timed, timed_nodeimg
 
 BARE_PARSE = """
 import pathlib, sys, yaml
@@ -26,8 +26,8 @@ for path in pathlib.Path(sys.argv[1]).glob("*/**/*.y*ml"):
 
 
 def validate(folder: Path) -> Sample:
-    cache = {"NODEIMG_CACHE_DIR": str(folder.with_name("cache"))}
-    return timed(*NODEIMG, "validate", "--addons", folder / "addons.yaml", env=cache)
+    cache = folder.with_name("cache")
+    return timed_nodeimg("validate", "--addons", folder / "addons.yaml", cache=cache)
 
 
 def cold(folder: Path) -> Sample:

@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from nodeimg.bundle import memo
+import orjson
+
 from nodeimg.config.model import AddonSpec
-from nodeimg.sources.model import Fetched
+from nodeimg.kube.model import Json
+from nodeimg.sources.model import ApiKind, Fetched, Lookup
 from nodeimg.support import limits
 from nodeimg.support.cache import Cache, Key
-from nodeimg.support.errors import NodeimgError, Problem
-from nodeimg.support.memo import memo_key
+from nodeimg.support.errors import Location, NodeimgError, Problem
+from nodeimg.support.memo import memo_key, memoized
+from nodeimg.support.yaml.documents import Document, Source, load_documents
 
 if TYPE_CHECKING:
     from nodeimg.sources.objects import Contents
+
+# Parsing a manifest of fewer bytes takes too little time to be worth remembering.
+_LARGE = 256 * 1024
 
 
 @dataclass(frozen=True)
@@ -35,7 +41,7 @@ class FetchedAddon:
 
     @property
     def _fetch_problems(self) -> tuple[Problem, ...]:
-        return self.failure.problems if self.failure else ()
+        return self.failure.problems if self.failure else self.fetched.warnings
 
     @cached_property
     def contents(self) -> Contents:
@@ -47,7 +53,7 @@ class FetchedAddon:
         objects, problems = [], list(self._fetch_problems)
         try:
             for manifest in self.fetched.manifests:
-                found = read_manifest(manifest, self.spec.vars, partial(memo.parse, self.cache))
+                found = read_manifest(manifest, self.spec.vars, partial(_parse, self.cache))
                 objects += found.objects
                 problems += found.problems
                 if len(objects) > limits.MAX_OBJECTS:
@@ -60,12 +66,35 @@ class FetchedAddon:
         return Contents(objects, problems + misfits if complete else problems)
 
     @cached_property
-    def capabilities(self) -> frozenset[str]:
-        """The API versions that this addon's CRDs add."""
-        name = (*self.key, "capabilities")
-        if (found := self.cache.recall(name)) is None:
-            from nodeimg.kube.api import capabilities, custom_kinds
+    def kinds(self) -> frozenset[ApiKind]:
+        """What this addon adds to the API."""
 
-            found = sorted(capabilities(custom_kinds(self.contents.objects)))
-            self.cache.remember(name, found)
-        return frozenset(found)
+        def read() -> frozenset[ApiKind]:
+            from nodeimg.sources.objects import added_kinds
+
+            return frozenset(added_kinds(self.contents.objects))
+
+        return memoized(self.cache, (*self.key, "kinds"), read)
+
+    def find(self, lookup: Lookup) -> list[Json]:
+        """Remembered, so that an unchanged addon is not parsed only to answer a chart."""
+
+        def read() -> list[Json]:
+            from nodeimg.sources.objects import looked_up
+
+            return list(looked_up(lookup, self.contents.objects, self.spec.namespace or "default"))
+
+        return memoized(self.cache, (*self.key, *astuple(lookup)), read)
+
+
+def _parse(cache: Cache, data: bytes, at: Location) -> list[Document]:
+    """`load_documents`, which need not read a large file again when another one was edited."""
+    if len(data) < _LARGE:
+        return load_documents(data, at)
+    name = memo_key("documents", data, at.line)
+    if (digest := cache.recall(name)) and (stored := cache.read(digest)):
+        source, found = Source(data, at), orjson.loads(stored)
+        return [Document(value, line, source, index) for index, (value, line) in enumerate(found)]
+    documents = load_documents(data, at)
+    cache.remember(name, cache.put(orjson.dumps([(d.value, d.line) for d in documents])).digest)
+    return documents

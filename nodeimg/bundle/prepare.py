@@ -8,6 +8,7 @@ from nodeimg.bundle.fetch import fetch_all
 from nodeimg.bundle.files import check_files
 from nodeimg.bundle.model import Bundle
 from nodeimg.config.model import Config
+from nodeimg.config.stray_variables import refuse_unused
 from nodeimg.support.context import Context
 from nodeimg.support.errors import ExitCode, InvalidInput
 from nodeimg.support.memo import memo_key, memoized
@@ -16,6 +17,9 @@ from nodeimg.support.memo import memo_key, memoized
 def prepare(config: Config, ctx: Context) -> Bundle:
     """Faults in the input are in `problems`. Raises only if a server or a tool fails."""
     inputs = fetch_all(config, ctx)
+    if not any(found.failure for found in inputs):
+        texts = (manifest.data for found in inputs for manifest in found.fetched.manifests)
+        refuse_unused(config.stray_variables, texts, ctx.progress)
 
     def check() -> Bundle:
         from nodeimg.bundle.assemble import assemble

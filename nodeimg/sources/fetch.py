@@ -14,7 +14,7 @@ from nodeimg.config.model import (
     Source,
     UrlSource,
 )
-from nodeimg.sources.model import Fetched, Manifest, Origin
+from nodeimg.sources.model import ClusterView, Fetched, Manifest, Origin
 from nodeimg.sources.paths import fetch_path, kustomization_in
 from nodeimg.sources.pins import Pins
 from nodeimg.sources.urls import fetch_url
@@ -26,18 +26,16 @@ from nodeimg.support.errors import InvalidInput, NodeimgError
 _AT_ONCE = 8
 
 
-def fetch_addon(
-    spec: AddonSpec, ctx: Context, *, kubernetes: str, api_versions: Sequence[str] = ()
-) -> Fetched:
+def fetch_addon(spec: AddonSpec, ctx: Context, cluster: ClusterView) -> Fetched:
     """Safe to call from any thread. Tries every source before it raises."""
     pins = Pins(ctx.lock, spec)
 
     def attempt(source: Source) -> Fetched | NodeimgError:
         try:
             if isinstance(source, HelmSource):
-                from nodeimg.sources.helm.render import fetch_chart
+                from nodeimg.sources.helm.fetch import fetch_chart
 
-                return fetch_chart(source, pins, ctx, kubernetes, api_versions)
+                return fetch_chart(source, pins, ctx, cluster)
             return _fetch(source, pins, ctx)
         except NodeimgError as error:
             error.problems = error.placed(source.at)
@@ -78,4 +76,6 @@ def _joined(results: Sequence[Fetched | NodeimgError]) -> Fetched:
     return Fetched(
         tuple(manifest for one in fetched for manifest in one.manifests),
         tuple(origin for one in fetched for origin in one.origins),
+        next((one.release for one in fetched if one.release), None),
+        tuple(warning for one in fetched for warning in one.warnings),
     )

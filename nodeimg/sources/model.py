@@ -1,10 +1,12 @@
-"""Manifest text, fetched but not yet parsed."""
+"""What fetching gives (manifest text, not yet parsed), and what a chart may know while it runs."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
+from nodeimg.kube.model import Json
 from nodeimg.support.errors import Location, Problem
 
 WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype|html|head|body|\?xml|!--)", re.IGNORECASE)
@@ -59,3 +61,39 @@ class Fetched:
     origins: tuple[Origin, ...]
     release: Release | None = None
     warnings: tuple[Problem, ...] = ()
+
+
+@dataclass(frozen=True, order=True)
+class ApiKind:
+    """A kind as the API server's discovery lists it."""
+
+    api_version: str
+    name: str
+    plural: str
+    namespaced: bool
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """The arguments of Helm's `lookup`. An empty namespace or name stands for any."""
+
+    api_version: str
+    kind: str
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.kind} {'/'.join(filter(None, (self.namespace, self.name or '*')))}"
+
+
+@dataclass(frozen=True)
+class ClusterView:
+    """The cluster as a chart will find it.
+
+    `built_in` gives the kinds of that release of Kubernetes, and `added` has the other addons'.
+    """
+
+    kubernetes: str
+    built_in: Callable[[], Iterable[ApiKind]]
+    added: frozenset[ApiKind]
+    find: Callable[[Lookup], list[Json]]

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import base64
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import Any
+from typing import Any, Literal
 
 import orjson
 
+from nodeimg.kube.api import custom_kinds
 from nodeimg.kube.fields import FieldPath, dig, spell, walk
 from nodeimg.kube.manifest_object import ManifestObject, identity_faults
-from nodeimg.kube.model import Json, group_of
-from nodeimg.sources.model import WEB_PAGE, Manifest
+from nodeimg.kube.model import Json, KubeObject, group_of
+from nodeimg.sources.model import WEB_PAGE, ApiKind, Lookup, Manifest
 from nodeimg.support import limits
 from nodeimg.support.errors import InvalidInput, Location, NodeimgError, Problem
 from nodeimg.support.placeholders import substitute
@@ -63,6 +65,36 @@ def read_manifest(
     return contents
 
 
+def added_kinds(objects: Sequence[KubeObject]) -> Iterator[ApiKind]:
+    """What these objects add to discovery. Of an APIService, only the version is known."""
+    for (api_version, name), kind in custom_kinds(objects):
+        if kind.served:
+            yield ApiKind(api_version, name, kind.resource.plural, kind.resource.namespaced)
+    for obj in objects:
+        if (obj.group, obj.kind) == ("apiregistration.k8s.io", "APIService"):
+            group, version = dig(obj.body, "spec", "group"), dig(obj.body, "spec", "version")
+            yield ApiKind(f"{group}/{version}", "", "", namespaced=False)
+
+
+def looked_up(lookup: Lookup, objects: Iterable[KubeObject], namespace: str) -> Iterator[Json]:
+    """The objects that it finds, as the server would give them. `namespace` is their default."""
+    for obj in objects:
+        if (
+            (obj.group, obj.kind) == (group_of(lookup.api_version), lookup.kind)
+            and lookup.name in ("", obj.name)
+            and lookup.namespace in ("", obj.namespace or namespace)
+            and not obj.hooks
+        ):
+            metadata = obj.body["metadata"] | {"namespace": obj.namespace or namespace}
+            body = obj.body | {"apiVersion": lookup.api_version, "metadata": metadata}
+            if obj.kind == "Secret" and isinstance(texts := body.pop("stringData", None), dict):
+                encoded = {k: base64.b64encode(str(v).encode()).decode() for k, v in texts.items()}
+                body["data"] = (
+                    data if isinstance(data := body.get("data"), dict) else {}
+                ) | encoded
+            yield body
+
+
 def _unreadable(problem: Problem, manifest: Manifest) -> Problem:
     if manifest.swept and not re.search(rb"\bapiVersion\b", manifest.data):
         hint = "A folder or glob took this file in: if it is no manifest, move it out."
@@ -101,7 +133,9 @@ def _object(
     hooks: tuple[str, ...] = ()
     if not manifest.from_chart:
         body = _filled(body, vars, document, root)
-    elif events := dig(body, "metadata", "annotations", "helm.sh/hook"):
+    elif not manifest.from_crds and (
+        events := dig(body, "metadata", "annotations", "helm.sh/hook")
+    ):
         named = {event.strip().lower() for event in str(events).split(",")}
         if not (hooks := tuple(event for event in _INSTALL_HOOKS if event in named)):
             return
@@ -111,8 +145,11 @@ def _object(
             Problem(f.message, document.at((*root, *f.path)), f.remedy, kind, spell(f.path))
             for f in faults
         )
+    origin: Literal["manifest", "chart", "crds"] = (
+        "crds" if manifest.from_crds else "chart" if manifest.from_chart else "manifest"
+    )
     yield ManifestObject(
-        body, at, hooks=hooks, document=document, root=root, public=manifest.public
+        body, at, hooks=hooks, origin=origin, document=document, root=root, public=manifest.public
     )
 
 

@@ -20,7 +20,7 @@ from nodeimg.support.net import redact
 _ENVIRONMENT = re.compile(r"\$\$(?=\{)|\$\{(?:env\.)?(\w+)\}|(?<!\S)\$([A-Za-z_]\w*)", re.ASCII)
 
 
-def fetch_url(source: UrlSource, pins: Pins, ctx: Context) -> Fetched:
+def fetch_url(source: UrlSource, pins: Pins, ctx: Context, *, archive: bool = False) -> Fetched:
     shown = redact(source.url)
     key = pins.url_key(source)
     # Only a download of this very URL vouches for cached content: a new query may mean new content.

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO
 
 from nodeimg.support import limits
 from nodeimg.support.errors import Location, NodeimgError
-from nodeimg.support.lock import LOCK_NAME
 from nodeimg.support.spelling import closest
 
 MANIFEST_ENDINGS = (".yaml", ".yml", ".json")
+
+_LITTER = re.compile(r"\.git|\.DS_Store|\._.+|__MACOSX|Thumbs\.db|[Dd]esktop\.ini")
+_LFS_POINTER = re.compile(rb"version https://git-lfs\.github\.com/spec/v1\r?\n")
 
 
 def is_glob(text: str) -> bool:
@@ -38,16 +39,19 @@ def read_limited(file: IO[bytes], at: Location) -> bytes:
     return b"".join(chunks)
 
 
-def read_file(path: Path, named_at: Location | None) -> bytes:
+def read_file(path: Path, named_at: Location | None, *, allow_pointer: bool = False) -> bytes:
     try:
         with path.open("rb") as file:
             if os.fstat(file.fileno()).st_size > limits.MAX_SOURCE_BYTES:
                 raise limits.too_large(Location(shown(path)))
-            return read_limited(file, Location(shown(path)))
+            data = read_limited(file, Location(shown(path)))
     except (FileNotFoundError, ValueError):
         raise missing(path, named_at) from None
     except OSError as error:
         raise unreadable(error, named_at) from None
+    if not allow_pointer and _LFS_POINTER.match(data):
+        refuse_lfs_pointer(data, shown(path), named_at)
+    return data
 
 
 def unreadable(error: OSError, named_at: Location | None = None) -> NodeimgError:
@@ -72,8 +76,13 @@ def missing(path: Path, named_at: Location | None) -> NodeimgError:
     return NodeimgError(f"{shown(path)} does not exist", remedy, at=named_at)
 
 
-def walk(folder: Path, *, hidden: bool = True) -> Iterator[Path]:
-    """All but folders, in order of name. Skips .git, and links that lead back up."""
+def walk(
+    folder: Path, *, hidden: bool = True, skip: Callable[[Path], bool] = lambda path: False
+) -> Iterator[Path]:
+    """All but folders, in order of name.
+
+    Leaves out .git, what a file manager adds, links that lead back up, and what `skip` names.
+    """
     pending: list[tuple[Path, tuple[Path, ...]]] = [(folder, ())]
     while pending:
         path, above = pending.pop()
@@ -82,18 +91,21 @@ def walk(folder: Path, *, hidden: bool = True) -> Iterator[Path]:
             continue
         real = path.resolve()
         if not any(entered.is_relative_to(real) for entered in above):
-            names = [n for n in os.listdir(path) if n != ".git" and (hidden or n[0] != ".")]
-            pending += ((path / name, (*above, real)) for name in sorted(names, reverse=True))
+            names = [n for n in os.listdir(path) if not _LITTER.fullmatch(n)]
+            inner = (
+                path / name for name in sorted(names, reverse=True) if hidden or name[0] != "."
+            )
+            pending += ((found, (*above, real)) for found in inner if not skip(found))
 
 
-def tree_digest(path: Path) -> str:
-    """Changes with the name or content of any file at or below `path`, but for our lock."""
-    digest = hashlib.sha256()
-    for found in (file for file in walk(path) if file.is_file() and file.name != LOCK_NAME):
-        with found.open("rb") as file:
-            content = hashlib.file_digest(file, "sha256").digest()
-        digest.update(bytes(found.relative_to(path)) + b"\0" + content)
-    return f"sha256:{digest.hexdigest()}"
+def refuse_lfs_pointer(data: bytes, name: str, named_at: Location | None = None) -> None:
+    if _LFS_POINTER.match(data):
+        raise NodeimgError(
+            f"{name} is a Git LFS pointer, not the file that it stands for",
+            "In a checkout, run `git lfs pull`; in GitHub Actions, check out with `lfs: true`. "
+            "For a URL, use the address that serves the file's content.",
+            at=named_at,
+        )
 
 
 def recorded(written: str, folder: Path) -> str:

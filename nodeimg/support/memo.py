@@ -36,18 +36,26 @@ def memo_key(*inputs: object) -> Key:
 
 
 def memoized(cache: Cache, key: Key, make: Callable[[], T]) -> T:
-    """What `make` gave under this key, if the cache still has all of it, or else gives now.
+    """What `make` gave under this key, or else gives now. It must be fit for `keep`."""
+    found: T | None = kept(cache, key)
+    if found is None:
+        keep(cache, key, found := make())
+    return found
 
-    The result may hold JSON values, bytes, paths, tuples, frozensets and nodeimg's dataclasses.
-    """
+
+def keep(cache: Cache, key: Key, value: object) -> None:
+    """The value may hold JSON values, bytes, paths, tuples, frozensets and our dataclasses."""
+    writer = _Writer(cache)
+    stored = writer.value(value)
+    cache.remember(key, {"value": stored, "small": cache.put(bytes(writer.small)).digest})
+
+
+def kept(cache: Cache, key: Key) -> Any:
+    """None unless the cache still has all of it."""
     with suppress(_Evicted):
         if (record := cache.recall(key)) is not None:
-            found: T = _Reader(cache, record["small"]).value(record["value"])
-            return found
-    made, writer = make(), _Writer(cache)
-    value = writer.value(made)
-    cache.remember(key, {"value": value, "small": cache.put(bytes(writer.small)).digest})
-    return made
+            return _Reader(cache, record["small"]).value(record["value"])
+    return None
 
 
 def tool_version(cache: Cache, name: str, *stand_ins: str) -> str:

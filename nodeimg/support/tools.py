@@ -39,15 +39,16 @@ _CHUNK = 1 << 20
 
 
 class ToolFailed(Unavailable):
-    """`said` is the tool's complaint, less any credential in a URL.
+    """`said` is the tool's complaint, fit to print, and `stderr` is that as the tool wrote it.
 
     `status` is its exit status, or None if it ran out of time. `output` is what `run_tool` read.
     """
 
-    def __init__(self, argv: Argv, said: str, status: int | None) -> None:
+    def __init__(self, argv: Argv, stderr: str, status: int | None) -> None:
+        said = complaint(stderr) or f"it ended with status {status}"
         command = " ".join([Path(argv[0]).name, *map(str, argv[1:2])])
         super().__init__(f"`{command}` failed: {said}")
-        self.said, self.status, self.output = said, status, b""
+        self.said, self.stderr, self.status, self.output = said, stderr, status, b""
 
 
 def find_tool(name: str, *stand_ins: str) -> str:
@@ -134,8 +135,7 @@ def tool_output(
             raise feeder.failure
         if status := process.returncode:
             errors.seek(max(0, errors.seek(0, os.SEEK_END) - _CHUNK))
-            said = _cleaned(errors.read().decode(errors="replace"))
-            raise ToolFailed(argv, said or f"it ended with status {status}", status)
+            raise ToolFailed(argv, errors.read().decode(errors="replace"), status)
 
 
 def fetch_failure(what: str, error: ToolFailed) -> Unavailable:
@@ -182,9 +182,10 @@ def _seconds_until(deadline: float | None) -> float | None:
     return None if deadline is None else max(0, deadline - time.monotonic())
 
 
-def _cleaned(text: str) -> str:
+def complaint(text: str) -> str:
+    """A tool's standard error, less its noise, its excess and any credential in a URL."""
     lines = (line.strip() for line in _URL.sub(lambda url: redact(url[0]), text).splitlines())
-    noise = ("Use --debug", "# Warning:", "WARNING:", "hint:")
+    noise = ("Use --debug", "# Warning:", "WARNING:", "level=WARN", "hint:")
     kept = (line for line in lines if line and not line.startswith(noise))
     said = "\n    ".join(re.sub(r"^(Error|error|fatal): ", "", line) for line in kept)
     return said if len(said) <= _LONGEST_MESSAGE else f"…{said[-_LONGEST_MESSAGE:]}"

@@ -1,15 +1,19 @@
 """A folder with an addons.yaml, loaded and fetched in process as the commands do it."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from textwrap import dedent
 
 import pytest
 import yaml
 
-from nodeimg.cli.options import make_context
+from nodeimg.api.run import Settings
+from nodeimg.bundle.fetch import built_in_kinds
 from nodeimg.config.load import load_config
+from nodeimg.config.vars import parse_sets
 from nodeimg.sources.fetch import fetch_addon
+from nodeimg.sources.model import ClusterView
 from nodeimg.support.errors import NodeimgError
 from nodeimg.support.progress import Progress
 
@@ -37,9 +41,10 @@ class Workspace:
         file.write_bytes(dedent(content).lstrip("\n").encode() if type(content) is str else content)
         return file
 
-    def load(self, content=None, **options):
+    def load(self, content=None, sets=(), **options):
         if content is not None:
             self.write("addons.yaml", content)
+        options.setdefault("vars", parse_sets(sets))
         return load_config("addons.yaml", progress=self.progress, **options)
 
     def problems(self, content=None, **options):
@@ -47,13 +52,17 @@ class Workspace:
             self.load(content, **options)
         return [f"{problem} | {problem.remedy or ''}" for problem in caught.value.problems]
 
-    def fetch(self, addon=None, *, api_versions=(), sets=(), **flags):
+    def fetch(self, addon=None, *, kinds=(), sets=(), update=None, **flags):
         """Fetches the one addon, and saves the lock."""
         config = self.load(addon and {"kubernetes": "1.30", "addons": [addon]}, sets=sets)
-        ctx = make_context("addons.yaml", self.progress, sets=sets, **flags)
+        settings = Settings("addons.yaml", vars=parse_sets(sets), progress=self.progress, **flags)
+        ctx = settings.context(update)
         (spec,) = config.addons
         version = config.base.kubernetes
-        fetched = fetch_addon(spec, ctx, kubernetes=version, api_versions=api_versions)
+        built_in = partial(built_in_kinds, version)
+        fetched = fetch_addon(
+            spec, ctx, ClusterView(version, built_in, frozenset(kinds), lambda _: [])
+        )
         ctx.lock.save()
         return fetched
 

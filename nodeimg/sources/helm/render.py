@@ -1,91 +1,159 @@
-"""Rendering a chart with the real helm, once for each set of inputs."""
+"""Rendering a chart as `helm install` would in the cluster that the addons make."""
 
 from __future__ import annotations
 
+import json
 import re
-from collections.abc import Iterator, Sequence
-from functools import reduce
-from typing import Any
+from collections.abc import Iterator
+from contextlib import suppress
 
-from nodeimg.config.located import Located, merged
-from nodeimg.config.model import AddonSpec, HelmSource
-from nodeimg.kube.jsonout import dump_json
-from nodeimg.sources.helm.charts import Chart, find_chart
-from nodeimg.sources.lost_placeholders import refuse_swallowed
-from nodeimg.sources.model import Fetched, Manifest
-from nodeimg.sources.pins import Pins
-from nodeimg.support import disk
+from nodeimg.kube.fields import walk
+from nodeimg.kube.model import Json
+from nodeimg.sources.helm.charts import Chart
+from nodeimg.sources.helm.files import Files, own_path, with_subcharts_unpacked
+from nodeimg.sources.helm.placeholders import (
+    marked,
+    refuse_changed_markers,
+    restored,
+    unmarked,
+    with_markers_decoded,
+)
+from nodeimg.sources.helm.program import Helm, Uninstallable
+from nodeimg.sources.masking import masked, secret_values
+from nodeimg.sources.model import ClusterView, Fetched, Lookup, Manifest, Release
+from nodeimg.sources.objects import added_kinds, looked_up, read_manifest
 from nodeimg.support.context import Context
-from nodeimg.support.errors import Location, NodeimgError
-from nodeimg.support.memo import memo_key, tool_version
-from nodeimg.support.tools import ToolFailed, find_tool, run_tool
-from nodeimg.support.yaml.documents import load_documents
+from nodeimg.support.errors import Location, NodeimgError, Problem
+from nodeimg.support.tools import ToolFailed
 
-_LONGEST_RELEASE = 53
-_SOURCE = re.compile(rb"^---\n# Source: (.+)\n", re.MULTILINE)
-
-
-def fetch_chart(
-    source: HelmSource, pins: Pins, ctx: Context, kubernetes: str, api_versions: Sequence[str]
-) -> Fetched:
-    spec = pins.addon
-    values = _values(source, spec)
-    chart = find_chart(source, pins, ctx)
-    flags = [
-        _release_name(spec.name),
-        "--include-crds",
-        f"--namespace={spec.namespace or 'default'}",
-        f"--kube-version={kubernetes if kubernetes.count('.') == 2 else f'{kubernetes}.0'}",
-        *(f"--api-versions={version}" for version in sorted(set(api_versions))),
-    ]
-
-    def render() -> bytes:
-        with ctx.progress.task(f"Rendering chart {chart.origin.location}"):
-            output = _template(chart, flags, values, ctx)
-            refuse_swallowed(values, output, lambda probe: _template(chart, flags, probe, ctx))
-        return output
-
-    key = memo_key("helm", tool_version(ctx.cache, "helm"), chart.origin.digest, flags, values)
-    output = ctx.cache.memo(key, lambda blob: blob.write(render())).path.read_bytes()
-    return Fetched(tuple(_by_template(output, source.at)), (chart.origin,))
+_SOURCE = re.compile(r"^---\n# Source: (.+)\n", re.MULTILINE)
+_UNCHECKED = Problem(
+    "the chart's values are not checked: its schema refers to another, which --offline "
+    "forbids fetching",
+    severity="warning",
+)
+_NO_RELEASE = Problem(
+    "`helm install` would refuse this chart's objects, so it gets no Helm release",
+    remedy="Each object needs an apiVersion, a kind and a name.",
+    severity="warning",
+)
 
 
-def _values(source: HelmSource, spec: AddonSpec) -> dict[str, Any]:
-    """All values in one mapping, merged as helm merges values files."""
-    layers = []
-    for file in source.values_files:
-        for document in load_documents(disk.read_file(file, source.at), Location(disk.shown(file))):
-            node = Located(document.value, document, file.parent)
-            if not isinstance(node.value, dict):
-                raise node.error("a values file holds a mapping")
-            layers.append(node.filled(spec.vars).value)
-    return reduce(merged, [*layers, source.values], {})
+class Rendering:
+    """After `run`, `lookups` holds what the chart asked for, with the answers.
 
+    `unchecked`: the values' schema is left out, since helm would make a request for it.
+    """
 
-def _release_name(addon: str) -> str:
-    return re.sub(r"_|[._-]{2,}", "-", addon)[:_LONGEST_RELEASE].rstrip(".-")
+    def __init__(
+        self,
+        chart: Chart,
+        values: Json,
+        helm_version: str,
+        release: str,
+        namespace: str,
+        cluster: ClusterView,
+        ctx: Context,
+    ) -> None:
+        self._shown, self._cluster = chart.shown, cluster
+        self._files = with_subcharts_unpacked(chart.files(), chart.shown)
+        self._values = marked(json.dumps(values))
+        self.lookups: dict[Lookup, list[Json]] = {}
+        self.unchecked = ctx.http.offline and _has_remote_schema(self._files)
+        flags = ("--skip-schema-validation",) if self.unchecked else ()
+        kubernetes = cluster.kubernetes + (".0" if cluster.kubernetes.count(".") < 2 else "")
+        self._helm = Helm(helm_version, release, namespace, kubernetes, flags, ctx.cache)
 
-
-def _template(chart: Chart, flags: Sequence[str], values: Any, ctx: Context) -> bytes:
-    helm = find_tool("helm")
-    release, *options = flags
-    with ctx.cache.scratch() as folder:
-        (folder / "values.yaml").write_bytes(dump_json(values))
+    def run(self) -> Fetched:
         try:
-            argv = [helm, "template", release, str(chart.path), "--values=values.yaml", *options]
-            return run_tool(argv, folder)
+            crds = self._crds()
+            text, record = self._templates(self._values, crds)
+            refuse_changed_markers(
+                self._values, text, lambda probe: self._templates(probe, crds)[0]
+            )
         except ToolFailed as error:
-            lacks = "missing in charts/" in error.said
-            remedy = f"Run `helm dependency build {disk.shown(chart.path)}`." if lacks else None
-            message = f"helm cannot render {chart.origin.location}: {error.said}"
-            raise NodeimgError(message, remedy) from None
+            raise self._failure(error) from None
+        manifests = (*crds, *(_manifest(*part) for part in _by_template(text)))
+        warnings = (_UNCHECKED,) if self.unchecked else ()
+        if record is None:
+            return Fetched(manifests, (), None, (*warnings, _NO_RELEASE))
+        stored = restored(json.dumps(record, sort_keys=True)).encode()
+        release = Release(self._helm.release, self._helm.namespace, stored)
+        return Fetched(manifests, (), release, warnings)
+
+    def _crds(self) -> list[Manifest]:
+        """Helm's order of subcharts can differ from run to run."""
+        parts = _by_template(self._helm.crds(self._files, json.loads(self._values)))
+        ordered = sorted(parts, key=lambda part: part[0].rpartition("/crds/")[0])
+        return [_manifest(name, text, from_crds=True) for name, text in ordered]
+
+    def _templates(self, values: str, crds: list[Manifest]) -> tuple[str, Json | None]:
+        """The objects and hooks as `helm template` prints them, and the release."""
+        own = [obj for manifest in crds for obj in read_manifest(manifest, {}).objects]
+        kinds = [*{*self._cluster.built_in(), *self._cluster.added, *added_kinds(own)}]
+
+        def find(lookup: Lookup) -> list[Json]:
+            found = [*self._cluster.find(lookup), *looked_up(lookup, own, self._helm.namespace)]
+            self.lookups[lookup] = json.loads(marked(json.dumps(found)))
+            return self.lookups[lookup]
+
+        try:
+            record = self._helm.install(self._files, json.loads(values), kinds, find)
+        except Uninstallable:
+            # The checks that follow say what is wrong, with a file and a line.
+            return _decoded(self._helm.template(self._files, json.loads(values), kinds)), None
+        record["manifest"] = _decoded(record["manifest"])
+        for hook in record["hooks"]:
+            hook["manifest"] = with_markers_decoded(hook["manifest"])
+        hooks = (_part(hook["path"], f"{hook['manifest']}\n") for hook in record["hooks"])
+        return record["manifest"] + "".join(hooks), record
+
+    def _failure(self, error: ToolFailed) -> NodeimgError:
+        """Which values are secret is not known, so none is quoted that the chart itself lacks."""
+        given = (value for _, value in walk(json.loads(self._values), ()))
+        texts = {str(value) for value in given if type(value) in (str, int)}
+        files = self._files.items()
+        own = "\n".join(f"{name} {data.decode(errors='replace')}" for name, data in files)
+        hidden = [text for text in texts if text not in own and unmarked(text) == text]
+        hidden += (text for found in self.lookups.values() for text in secret_values(found))
+        message = f"helm cannot render {self._shown}: {unmarked(masked(error, hidden))}"
+        missed = [str(lookup) for lookup, found in self.lookups.items() if not found]
+        remedy = (
+            f"Its `lookup` found no {', no '.join(missed[-3:])}: at build time it sees only what "
+            "earlier addons bring. If that is the cause, list an addon with that object before "
+            "this one, set the value that turns the check off, or run helm from a `script`."
+        )
+        return NodeimgError(message, remedy if missed else None)
 
 
-def _by_template(output: bytes, at: Location) -> Iterator[Manifest]:
-    """Each part goes by the template that made it. Its lines are those of the rendered text."""
-    before, *parts = _SOURCE.split(output)
-    if before.strip() or not parts:
-        yield Manifest(before, at, from_chart=True)
-    for name, text in zip(parts[::2], parts[1::2], strict=True):
-        where = Location(f"{name.decode(errors='replace')} (rendered)")
-        yield Manifest(text, where, from_chart=True)
+def _by_template(output: str) -> Iterator[tuple[str, str]]:
+    _, *parts = _SOURCE.split(output)
+    return zip(parts[::2], parts[1::2], strict=True)
+
+
+def _part(name: str, text: str) -> str:
+    return f"---\n# Source: {name}\n{text}"
+
+
+def _decoded(output: str) -> str:
+    return "".join(_part(name, with_markers_decoded(text)) for name, text in _by_template(output))
+
+
+def _manifest(name: str, text: str, *, from_crds: bool = False) -> Manifest:
+    """It goes by the template that made it. Its lines are those of the rendered text."""
+    at = Location(f"{name} (rendered)")
+    return Manifest(restored(text).encode(), at, from_chart=True, from_crds=from_crds)
+
+
+def _has_remote_schema(files: Files) -> bool:
+    def is_remote(key: str | int, value: object) -> bool:
+        if key == "$schema":
+            return not re.match(r"https?://json-schema\.org/", str(value))
+        return key in ("$ref", "$dynamicRef") and isinstance(value, str) and value[:1] != "#"
+
+    for name, data in files.items():
+        if own_path(name) == "values.schema.json":
+            with suppress(ValueError, RecursionError):
+                if any(path and is_remote(path[-1], v) for path, v in walk(json.loads(data), ())):
+                    return True
+    return False

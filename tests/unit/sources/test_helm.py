@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from nodeimg.sources.model import ApiKind
 from nodeimg.support.cache import digest_of
 from tests.support.cli import run
 from tests.support.published import TEMPLATE, package_chart, publish_charts, write_chart
@@ -28,7 +29,7 @@ def test_a_folder_is_rendered_with_its_crds_namespace_and_capabilities(work, eac
     work.write("chart/crds/cart.yaml", CRD)
     addon = {**local(), "namespace": "store"}
 
-    crd, made = work.objects(addon, api_versions=["example.test/v1/Monitor"])
+    crd, made = work.objects(addon, kinds=[ApiKind("example.test/v1", "Monitor", "monitors", True)])
 
     assert crd["kind"] == "CustomResourceDefinition"
     assert made["metadata"]["name"] == "web"
@@ -218,4 +219,4 @@ def test_helms_complaint_is_passed_on(work, each_helm):
     assert "give a host" in work.failure(local())
     with (work.path / "chart/Chart.yaml").open("a") as file:
         file.write("dependencies: [{name: db, version: 1.0.0}]\n")
-    assert "helm dependency build chart" in work.failure()
+    assert "db, which is not in its charts/" in work.failure()
