@@ -24,6 +24,7 @@ from nodeimg.support.spelling import closest
 SOURCE_KEYS = ("manifests", "helm", "kustomize", "catalog", "script")
 
 _NAME_LENGTH = 50
+_MOST_SUGGESTIONS = 20
 
 Declaration = dict[str, Located]
 """What one file says about an addon, by the keys of the long form."""
@@ -67,7 +68,9 @@ def merge_entries(
         elif source_keys(item.declaration) or name in entries:
             entries[name] = _on_top(entries.get(name), name, item)
         elif complete:
-            findings.add(_no_source(item.located, name, entries))
+            # A suggestion compares with every name, so only the first few problems get one.
+            known = entries if len(findings.problems) < _MOST_SUGGESTIONS else ()
+            findings.add(_no_source(item.located, name, known))
     return tuple(entries.values())
 
 
