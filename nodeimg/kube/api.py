@@ -57,9 +57,3 @@ def custom_kinds(objects: Iterable[KubeObject]) -> Iterator[tuple[TypeName, Kind
                 has_status=dig(version, "subresources", "status") is not None,
             )
             yield name, kind
-
-
-def capabilities(kinds: Iterable[tuple[TypeName, Kind]]) -> set[str]:
-    """What a chart finds in .Capabilities.APIVersions when these kinds exist."""
-    served = [name for name, kind in kinds if kind.served]
-    return {version for version, _ in served} | {"/".join(name) for name in served}

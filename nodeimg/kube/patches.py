@@ -10,9 +10,8 @@ from typing import Any, Protocol
 import orjson
 
 from nodeimg.kube.api import Api
-from nodeimg.kube.fields import dig, spell
+from nodeimg.kube.fields import FieldPath, dig, spell
 from nodeimg.kube.manifest_object import Edit, ManifestObject, identity_faults
-from nodeimg.kube.merge import MergeError, merge
 from nodeimg.kube.model import Json, Patch
 from nodeimg.kube.patterns import go_pattern
 from nodeimg.kube.selectors import parse_selector
@@ -21,6 +20,7 @@ from nodeimg.support.errors import NodeimgError, Problem
 from nodeimg.support.spelling import did_you_mean
 from nodeimg.support.yaml.documents import nests_too_deep
 
+_DIRECTIVE = "$patch"
 _SELECTORS = {"labelSelector": "labels", "annotationSelector": "annotations"}
 
 
@@ -164,8 +164,8 @@ def _apply_merge(obj: ManifestObject, changes: Json, patch: Patch, api: Api) -> 
     kind = api.kind_of(obj)
     changes = {key: value for key, value in changes.items() if key not in ("apiVersion", "kind")}
     try:
-        body = merge(obj.body, changes, kind.schema if kind else {})
-    except MergeError as error:
+        body = _merge(obj.body, changes, kind.schema if kind else {})
+    except _MergeError as error:
         raise _failure(obj, patch, str(error)) from None
     if body is None:
         return None
@@ -173,6 +173,72 @@ def _apply_merge(obj: ManifestObject, changes: Json, patch: Patch, api: Api) -> 
     metadata = {k: v for k, v in _mapping(body.get("metadata")).items() if k not in names}
     kept = {key: value for key, value in obj.body["metadata"].items() if key in names}
     return {"apiVersion": obj.api_version, "kind": obj.kind, **body, "metadata": kept | metadata}
+
+
+class _MergeError(ValueError):
+    def __init__(self, path: FieldPath, message: str) -> None:
+        super().__init__(f"{spell(path)} {message}".strip())
+
+
+def _merge(original: Any, patch: Any, schema: Json, path: FieldPath = ()) -> Any:
+    """Strategic merge, as in kustomize. None if the patch deletes it. Shares nothing of `patch`."""
+    if isinstance(patch, dict):
+        return _merge_mapping(original, patch, schema, path)
+    if isinstance(patch, list):
+        return _merge_list(original, patch, schema, path)
+    return patch
+
+
+def _merge_mapping(original: Any, patch: Json, schema: Json, path: FieldPath) -> Json | None:
+    directive = _directive(patch, path)
+    if directive == "delete":
+        return None
+    merged = dict(original) if isinstance(original, dict) and directive == "merge" else {}
+    for key, change in patch.items():
+        if key == _DIRECTIVE or key.startswith("$setElementOrder/"):
+            continue
+        inner = dig(schema, "properties", key) or schema.get("additionalProperties") or {}
+        merged[key] = _merge(merged.get(key), change, inner, (*path, key))
+        if merged[key] is None:
+            del merged[key]
+    return merged
+
+
+def _merge_list(original: Any, patch: list[Any], schema: Json, path: FieldPath) -> list[Any] | None:
+    """The patch's items come first, in its order, and then those that it does not name."""
+    directive, changes = "merge", []
+    for item in patch:
+        if isinstance(item, dict) and item.keys() == {_DIRECTIVE}:
+            directive = _directive(item, path)
+        else:
+            changes.append(item)
+    if directive == "delete":
+        return None
+    keys = schema.get("x-merge-keys")
+    merges = keys is not None and directive == "merge" and isinstance(original, list)
+    rest, merged = list(original) if merges else [], []
+    for index, change in enumerate(changes):
+        if merges and keys and dig(change, keys[0]) is None:
+            raise _MergeError((*path, index), f"needs `{keys[0]}`, which says what item it is")
+        position = next((n for n, item in enumerate(rest) if _same(item, change, keys or ())), None)
+        item = None if position is None else rest.pop(position)
+        merged.append(_merge(item, change, schema.get("items", {}), (*path, index)))
+    return [item for item in merged if item is not None] + rest
+
+
+def _same(item: Any, change: Any, keys: list[str] | tuple[()]) -> bool:
+    """A second key, such as a port's protocol, tells items apart only where both have it."""
+    if not keys:
+        return bool(item == change)
+    pairs = [(dig(item, key), dig(change, key)) for key in keys]
+    return pairs[0][0] == pairs[0][1] and all(a == b or None in (a, b) for a, b in pairs[1:])
+
+
+def _directive(patch: Json, path: FieldPath) -> str:
+    directive = patch.get(_DIRECTIVE, "merge")
+    if directive not in ("merge", "replace", "delete"):
+        raise _MergeError((*path, _DIRECTIVE), "must be merge, replace or delete")
+    return str(directive)
 
 
 def _apply_operations(obj: ManifestObject, operations: list[Any], patch: Patch) -> Any:
