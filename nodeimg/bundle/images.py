@@ -20,6 +20,7 @@ from nodeimg.kube.images import (
     only_offers,
     reference_of,
     scan,
+    split_image,
     stop_pulling,
     stop_pulling_parts,
 )
@@ -79,7 +80,7 @@ class _Chooser:
                     changed += [mention.image] * stop_pulling(mention, self._api.kind_of(obj))
             whole = {parts.image for parts in found.in_parts}
             words = {t.value[start:end] for t in found.texts for start, end in t.spans()}
-            self._candidates |= whole | {word for word in words if not _is_part_of(word, whole)}
+            self._candidates |= whole | (words - _endings(whole))
             for parts in found.in_parts:
                 if self._is_listed(parts.image):
                     changed += [parts.image] * stop_pulling_parts(parts)
@@ -167,8 +168,10 @@ def _is_reference(path: Sequence[str | int]) -> bool:
     return not (len(path) > 1 and isinstance(path[-2], int) and path[-1] == "name")
 
 
-def _is_part_of(word: str, images: set[str]) -> bool:
-    return any(f"/{word}:" in f"/{image}" or f"/{word}@" in f"/{image}" for image in images)
+def _endings(images: set[str]) -> set[str]:
+    """For r.test/org/app:1, the names in its parts: r.test/org/app, org/app and app."""
+    names = (split_image(image)[0].split("/") for image in images)
+    return {"/".join(steps[start:]) for steps in names for start in range(len(steps))}
 
 
 def _not_a_reference(obj: ManifestObject, mention: Mention) -> Iterator[Problem]:

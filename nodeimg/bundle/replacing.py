@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from nodeimg.kube.candidates import Text
 from nodeimg.kube.fields import Finding
-from nodeimg.kube.images import reference_of, scan
+from nodeimg.kube.images import reference_of, scan, split_image
 from nodeimg.kube.manifest_object import ManifestObject
 from nodeimg.support.errors import Problem
 from nodeimg.support.spelling import did_you_mean
@@ -47,11 +47,11 @@ class Replacer:
         text.holder[text.key] = "".join([*pieces, value[end:]])
 
     def _replaced(self, image: str) -> str:
-        name, version = _split(image)
+        name, version = split_image(image)
         self._seen.add(name)
         if not (rule := self._rule_for(image)):
             return image
-        new_name, new_version = _split(rule[1])
+        new_name, new_version = split_image(rule[1])
         self.done[image] = (new_name or name) + (new_version or version)
         return self.done[image]
 
@@ -66,15 +66,8 @@ def _fits(old: str, image: str) -> bool:
     wanted, found = reference_of(old), reference_of(image)
     if wanted is None or found is None:
         # A tag that is no tag, such as ${TAG}, can be replaced too.
-        return old in (image, _split(image)[0])
+        return old in (image, split_image(image)[0])
     return wanted.name == found.name and (
-        not _split(old)[1]
+        not split_image(old)[1]
         or (wanted.tag in (None, found.tag) and wanted.digest in (None, found.digest))
     )
-
-
-def _split(image: str) -> tuple[str, str]:
-    """The name as written, and the rest: `:tag`, `@digest`, both or nothing."""
-    folders, slash, last = image.partition("@")[0].rpartition("/")
-    name = folders + slash + last.partition(":")[0]
-    return name, image[len(name) :]

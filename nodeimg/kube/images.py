@@ -78,6 +78,13 @@ def reference_of(image: str) -> Reference | None:
         return None
 
 
+def split_image(image: str) -> tuple[str, str]:
+    """The name as written, and the rest: `:tag`, `@digest`, both or nothing."""
+    folders, slash, last = image.partition("@")[0].rpartition("/")
+    name = folders + slash + last.partition(":")[0]
+    return name, image[len(name) :]
+
+
 def is_custom(obj: KubeObject) -> bool:
     return "." in obj.group and obj.kind not in _WITHOUT_PODS
 
@@ -134,7 +141,7 @@ def _custom_texts(holder: Json) -> Iterator[Text]:
 
 
 def _is_tagged(image: str) -> bool:
-    return ":" in image.rpartition("/")[2]
+    return bool(split_image(image)[1])
 
 
 def is_runnable(mention: Mention, obj: KubeObject, kind: Kind | None) -> bool:

@@ -24,10 +24,13 @@ from nodeimg.validate.credentials import (
 
 _EXPOSED = "Anyone who can pull the image can read it."
 # A value that the controller of a custom resource fills in.
-_TEMPLATE = re.compile(r"\s*(\{\{.*\}\}|\$\{[^{}]*\}|\$\([^()]*\))\s*", re.DOTALL)
+_TEMPLATE = re.compile(r"\{\{[^{]*\}\}|\$\{[^{}]*\}|\$\([^()]*\)")
 _SHORTEST_KEY = 70
+_MAX_DEPTH = 3
 
-_WRITES_SECRET = re.compile(rf"\b(create|patch)\s[^\n;|&]*?\bsecrets?\b|{SECRET_KIND.pattern}")
+_WRITES_SECRET = re.compile(
+    rf"\b(create|patch)\s[^\n;|&]{{0,300}}?\bsecrets?\b|{SECRET_KIND.pattern}"
+)
 # What stands before a namespace or a Secret's name, where a variable gives nothing away.
 _BEFORE_A_NAME = re.compile(
     r"""(\s(-n|--namespace)[ =]*|\b(namespace|name): +|\s(namespace|ns|secrets?)[ /]+"""
@@ -86,6 +89,10 @@ def _is_secret(value: Json) -> bool:
     return value.get("kind") == "Secret" and "." not in group_of(value.get("apiVersion"))
 
 
+def _has_string_data(value: Json) -> bool:
+    return isinstance(value.get("stringData"), dict) and "kind" not in value
+
+
 def _private_values(obj: ManifestObject) -> Iterator[SecretValue]:
     """Secret values, but for those that an anonymous URL serves just as they are."""
     for found in secret_values(obj.body):
@@ -93,17 +100,21 @@ def _private_values(obj: ManifestObject) -> Iterator[SecretValue]:
             yield found
 
 
-def secret_values(body: Any, *, nested: bool = False) -> Iterator[SecretValue]:
-    """The values of each Secret and the private keys in an object, at any depth."""
+def secret_values(body: Any, depth: int = 0) -> Iterator[SecretValue]:
+    """The values of each Secret and the private keys in an object.
+
+    `depth` counts the strings that `body` was read from, one inside the other.
+    """
     if dig(body, "kind") == "CustomResourceDefinition":
         return
     for path, value in walk(body):
-        if isinstance(value, dict) and _is_secret(value):
-            yield from _values_of_secret(value, path, nested=nested or bool(path))
+        # A template for a Secret may leave out the kind, but no other has `stringData`.
+        if isinstance(value, dict) and (_is_secret(value) or _has_string_data(value)):
+            yield from _values_of_secret(value, path, nested=bool(depth or path))
         elif isinstance(value, str) and len(value) > 30:
             if len(value) >= _SHORTEST_KEY and holds_private_key(value.encode(errors="replace")):
                 yield SecretValue(path, value, "a private key")
-            elif _text_holds_secret(value):
+            elif depth < _MAX_DEPTH and _text_holds_secret(value, depth + 1):
                 yield SecretValue(path, value, "a Secret inside it")
 
 
@@ -114,7 +125,7 @@ def _values_of_secret(secret: Json, root: FieldPath, *, nested: bool) -> Iterato
             describes = nested and path[len(root) + 1 :][:1] in (("type",), ("metadata",))
             if value in (None, "") or isinstance(value, dict) or describes:
                 continue
-            if not _is_filled_later(value) and not (nested and _TEMPLATE.fullmatch(str(value))):
+            if not _is_filled_later(value) and not (nested and _TEMPLATE.search(str(value))):
                 yield SecretValue(path, value, "a Secret inside it" if nested else "its data")
 
 
@@ -124,7 +135,7 @@ def _is_filled_later(value: Any) -> bool:
     return rest != str(value) and not rest.strip()
 
 
-def _text_holds_secret(text: str) -> bool:
+def _text_holds_secret(text: str, depth: int) -> bool:
     """A manifest in a string: kubectl's copy of an object, or a ConfigMap of things to apply."""
     if "Secret" not in text or not SECRET_KIND.search(text):
         return False
@@ -132,8 +143,7 @@ def _text_holds_secret(text: str) -> bool:
         documents = load_documents(text.encode(errors="replace"), Location(""))
     except NodeimgError:
         return False
-    parsed = (d.value for d in documents if not isinstance(d.value, str))
-    return any(any(secret_values(value, nested=True)) for value in parsed)
+    return any(any(secret_values(document.value, depth)) for document in documents)
 
 
 def _script_fault(spec: AddonSpec) -> str | None:

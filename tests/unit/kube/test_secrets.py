@@ -56,6 +56,7 @@ def test_a_secret_is_seen_in_a_list_and_in_kubectls_copy_of_it(check):
 @pytest.mark.parametrize(
     "spec",
     [
+        {"secretTemplate": {"stringData": {"password": VALUE}}},
         {"forProvider": {"manifest": SECRET}},
         {"resources": [{"base": obj("Secret", data={"password": "aHVudGVy"})}]},
         {"generate": {**obj("Secret"), "data": {"type": "Opaque", "stringData": {"a": VALUE}}}},
@@ -73,6 +74,7 @@ def test_a_secret_is_seen_inside_a_custom_resource(check, spec):
 @pytest.mark.parametrize(
     "spec",
     [
+        {"secretTemplate": {"stringData": {"url": "db://{{ .user }}:{{ .password }}@db"}}},
         {"source": {"kind": "Secret", "name": "login"}},
         {"generate": {**obj("Secret"), "data": {"type": "Opaque", "data": {"a": "{{ x.y }}"}}}},
         {"other": obj("Secret", api_version="vault.test/v1", data={"path": "kv/app"})},
