@@ -62,14 +62,14 @@ def assemble(config: Config, inputs: Sequence[FetchedAddon]) -> Bundle:
         problems += check_secrets(own[spec.name], spec)
     images = choose_images(objects, config.images, api)
     addons = _as_addons(config.addons, objects)
-    problems += [*check_plan(addons), *images.problems]
+    problems += [*check_plan(addons, config, api), *images.problems]
 
     records = tuple(
         AddonRecord(i.spec.name, i.spec.phase, len(objects[i.spec.name]), i.fetched.origins)
         for i in inputs
     )
     sound = all(problem.severity != "error" for problem in problems)
-    files = make_plan(addons, config.images, api.minor) if sound else {}
+    files = make_plan(addons, config, api) if sound else {}
     return Bundle(records, images.preloaded, images.candidates, _sorted(problems), files)
 
 

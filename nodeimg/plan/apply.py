@@ -8,9 +8,9 @@ from typing import TypeVar
 
 from nodeimg.kube.fields import dig
 from nodeimg.kube.model import Json, KubeObject
-from nodeimg.plan.model import Call, Send, Step
+from nodeimg.plan.model import Send, Step
 from nodeimg.plan.paths import escape, group_path, object_path
-from nodeimg.plan.readiness import PRINTED_CONDITION, time_to_live, watch
+from nodeimg.plan.readiness import Locate, time_to_live, watch
 from nodeimg.plan.requests import Requests, delete_request
 from nodeimg.plan.stages import is_workload, stage_of
 from nodeimg.plan.webhooks import without_held_rules
@@ -46,7 +46,7 @@ def apply(objects: Sequence[KubeObject], requests: Requests, awaited: bool) -> I
     unknown = grouped((obj for obj in objects if not obj.resource), collection_of)
     for (api_version, kind, namespace), batch in unknown.items():
         where = (group_path(api_version), kind, escape(namespace or "default"))
-        yield Call("locate", (str(batch[0]), *where, PRINTED_CONDITION))
+        yield Locate(str(batch[0]), *where)
         yield from send(batch)
 
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from nodeimg.config.model import AddonSpec, WaitSpec
+from nodeimg.kube.api import Api
 from nodeimg.kube.fields import dig
 from nodeimg.kube.model import KubeObject
-from nodeimg.plan.model import Call, Request, Send, Step, Watch
+from nodeimg.plan.model import Addon, ApiCall, Send, Step
 from nodeimg.plan.paths import LOCATED_CHECK, collection_path, escape, group_path
 from nodeimg.plan.requests import Requests
 from nodeimg.plan.stages import is_workload
@@ -18,6 +19,44 @@ from nodeimg.plan.stages import is_workload
 PRINTED_CONDITION = r"""^\.status\.conditions\[\?\(@\.type *== *['"](Ready|Available)['"]\)\]"""
 
 Conditions = Mapping[tuple[str, str], str]
+
+
+@dataclass(frozen=True)
+class Watch(Step):
+    """Follows a collection until the named objects pass `check`, a function of ready.jq."""
+
+    do = "watch"
+    kind: str
+    path: str
+    check: str
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Locate(Step):
+    """Finds the collection of a kind that no addon defines, for the later steps of its task."""
+
+    do = "locate"
+    remembered = False
+    object: str
+    group_path: str
+    kind: str
+    namespace: str
+    condition_pattern: str = PRINTED_CONDITION
+
+
+@dataclass(frozen=True)
+class KubectlWait(Step):
+    do = "kubectl_wait"
+    resource: str
+    namespace: str
+    selector: str
+    goal: str
+
+
+def checks_of(addons: Sequence[Addon], api: Api) -> Mapping[str, object]:
+    """What a verdict looks at for each addon, by its name, as data that can be written as JSON."""
+    return {addon.spec.name: [] for addon in addons}
 
 
 def printed_conditions(crds: Iterable[KubeObject]) -> Conditions:
@@ -32,12 +71,18 @@ def printed_conditions(crds: Iterable[KubeObject]) -> Conditions:
     return found
 
 
-def served(crd: KubeObject) -> list[Request]:
+def served(crd: KubeObject) -> list[ApiCall]:
     """Discovery lists a CRD once it is established, and is far smaller than the CRD."""
     group, plural = dig(crd.body, "spec", "group"), dig(crd.body, "spec", "names", "plural")
     versions = [v["name"] for v in dig(crd.body, "spec", "versions") or () if dig(v, "served")]
     return [
-        Request(str(crd), "GET", group_path(f"{group}/{version}"), contains=f'"name":"{plural}"')
+        ApiCall(
+            str(crd),
+            "GET",
+            group_path(f"{group}/{version}"),
+            contains=f'"name":"{plural}"',
+            about=(crd,),
+        )
         for version in versions[:1]
     ]
 
@@ -62,7 +107,9 @@ def watch(objects: Sequence[KubeObject], check: str, requests: Requests) -> list
     first = objects[0]
     query = f"?fieldSelector=metadata.name%3D{escape(first.name)}" if len(objects) == 1 else ""
     names = tuple(obj.name for obj in objects)
-    steps: list[Step] = [Watch(first.kind, collection_path(first) + query, check, names)]
+    steps: list[Step] = [
+        Watch(first.kind, collection_path(first) + query, check, names, about=tuple(objects))
+    ]
     expiries = tuple(
         replace(requests.patch(job, {"spec": {"ttlSecondsAfterFinished": ttl}}), accept="2..|404")
         for job in objects
@@ -77,7 +124,7 @@ def recount(daemon_sets: Sequence[KubeObject], requests: Requests) -> Send:
     return Send(tuple(requests.patch(obj, stale, "/status") for obj in daemon_sets))
 
 
-def extra_wait(wait: WaitSpec, addon: AddonSpec) -> Call:
+def extra_wait(wait: WaitSpec, addon: AddonSpec) -> KubectlWait:
     goal = f"jsonpath={wait.jsonpath}" if wait.jsonpath else f"condition={wait.condition}"
     namespace = wait.namespace or addon.namespace or "default"
-    return Call("kubectl_wait", (wait.resource, namespace, wait.selector or "", goal))
+    return KubectlWait(wait.resource, namespace, wait.selector or "", goal)

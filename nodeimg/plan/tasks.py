@@ -12,14 +12,15 @@ from collections.abc import Iterable, Sequence
 
 from nodeimg.kube.model import KubeObject
 from nodeimg.plan.apply import apply, collection_of, grouped, run_hooks
-from nodeimg.plan.model import Addon, Call, Send, Step, Task
+from nodeimg.plan.cluster import RefuseDefaultNetwork
+from nodeimg.plan.model import Addon, Await, Pause, Script, Send, Step, Task, concerning
 from nodeimg.plan.readiness import Conditions, check_of, extra_wait, recount, served, watch
 from nodeimg.plan.requests import Requests
 from nodeimg.plan.stages import Stage, is_crd, needs_pod_network, stage_of
 from nodeimg.plan.webhooks import Webhook, activate, subjects
 
 # The API server compiles new admission policies once a second.
-_POLICY_DELAY = "1.2"
+_POLICY_DELAY = 1.2
 
 
 class AddonTasks:
@@ -36,7 +37,7 @@ class AddonTasks:
         self.tasks: list[Task] = []
 
     def define(self, needs: Iterable[str]) -> str:
-        steps: list[Step] = [Call("no_default_network")] if self._spec.phase == "network" else []
+        steps: list[Step] = [RefuseDefaultNetwork()] if self._spec.phase == "network" else []
         steps += apply(self._definitions, self.requests, awaited=False)
         if probes := [probe for obj in self._definitions if is_crd(obj) for probe in served(obj)]:
             steps.append(Send(tuple(probes)))
@@ -46,20 +47,20 @@ class AddonTasks:
         plain = [obj for obj in self._objects if not obj.hooks]
         early, late, bindings = self._split([obj for obj in plain if obj.resource])
 
-        steps: list[Step] = [Call("await", (name,)) for name in built_ins]
-        steps += run_hooks(self._objects, "pre-install", self.requests)
+        steps: list[Step] = [Await(name) for name in built_ins]
+        steps += self._hooks("pre-install")
         steps += apply(early, self.requests, self._spec.wait)
         steps += self._script()
-        installed = self._add("install", [*needs, f"{self._spec.name}/facts"], steps)
+        installed = self._add("install", needs, steps)
 
         steps = activate(self._webhooks, self._spec.wait, self.requests)
         if bindings:
-            steps += [Call("await", ("joined",)), *apply(bindings, self.requests, awaited=False)]
-            steps.append(Call("pause", (_POLICY_DELAY,)))
+            steps += [Await("joined"), *apply(bindings, self.requests, awaited=False)]
+            steps.append(Pause(_POLICY_DELAY, about=tuple(bindings)))
         steps += apply(late, self.requests, self._spec.wait)
         admitted = self._add("admit", [installed], steps, on_pod_network=True)
 
-        hooks = run_hooks(self._objects, "post-install", self.requests)
+        hooks = self._hooks("post-install")
         self._add("hooks", [installed], hooks, on_pod_network=True)
         self._watch(early, installed)
         self._watch(late, admitted, on_pod_network=True)
@@ -69,7 +70,6 @@ class AddonTasks:
         for wait in self._spec.extra_waits:
             steps = [extra_wait(wait, self._spec)]
             self._add(f"wait {wait.resource}", [installed], steps, on_pod_network=True)
-        self._add("facts", ["kind"], self._required_facts())
 
         everything = [task.id for task in self.tasks]
         self._add("usable", self._before_network if self._spec.phase == "network" else everything)
@@ -95,13 +95,12 @@ class AddonTasks:
         if self._spec.script is None:
             return []
         file = self.requests.store("manifests", "script", self._spec.script.encode(), "sh")
-        return [Call("await", ("joined",)), Call("script", (file,))]
+        return [Await("joined"), Script(file)]
 
-    def _required_facts(self) -> list[Step]:
-        """Only the IPv6 range can be missing: on a host whose engine has no IPv6."""
-        files = self.requests.files.values()
-        used = any(b"${cluster.loadBalancerRangeV6}" in data for data in files)
-        return [Call("require", ("loadBalancerRangeV6",))] if used else []
+    def _hooks(self, event: str) -> list[Step]:
+        """A hook that changed needs the others again, as they may have been deleted since."""
+        hooks = [obj for obj in self._objects if event in obj.hooks]
+        return concerning(hooks, run_hooks(hooks, event, self.requests))
 
     def _watch(
         self, objects: Sequence[KubeObject], applied: str, on_pod_network: bool = False
@@ -122,7 +121,7 @@ class AddonTasks:
         if check != "DaemonSet":
             return steps
         nodes = "nodes" if self._spec.phase == "addons" or needs_pod_network(batch[0]) else "joined"
-        return [Call("await", (nodes,)), recount(batch, self.requests), *steps]
+        return [Await(nodes), recount(batch, self.requests), *steps]
 
     def _add(
         self,

@@ -10,13 +10,25 @@ import orjson
 
 from nodeimg.kube.fields import dig
 from nodeimg.kube.model import Json, KubeObject
-from nodeimg.plan.model import Addon, Call, Request, Send, Step, Watch
+from nodeimg.plan.model import Addon, ApiCall, Await, Send, Step, concerning
 from nodeimg.plan.order import Order
 from nodeimg.plan.paths import collection_path, escape, object_path
+from nodeimg.plan.readiness import Watch
 from nodeimg.plan.requests import Requests, apply_request, delete_request, encode
 from nodeimg.plan.stages import is_built_in_group, is_workload, pod_template
 
 _CONFIGURATIONS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
+
+
+@dataclass(frozen=True)
+class ProbeWebhook(Step):
+    """Waits until the webhook `name`, of the configuration at `path`, answers."""
+
+    do = "webhook"
+    remembered = False
+    object: str
+    path: str
+    name: str
 
 
 @dataclass(frozen=True)
@@ -122,9 +134,9 @@ def activate(webhooks: Sequence[Webhook], probe: bool, requests: Requests) -> li
             )
             for w in held
         )
-        steps += [Call("await", ("joined",)), Send(tuple(patches))]
+        steps += [Await("joined"), Send(tuple(patches))]
     if probe and webhooks:
-        steps += _catch_up(webhooks, requests)
+        steps += concerning([w.configuration for w in webhooks], _catch_up(webhooks, requests))
     return steps
 
 
@@ -136,7 +148,7 @@ def _probes(webhooks: Sequence[Webhook]) -> Iterator[Step]:
         query = f"labelSelector=kubernetes.io/service-name%3D{escape(name)}"
         yield Watch("Service", f"{slices}?{query}", "endpoints", (f"{namespace}/{name}",))
     for (label, _), webhook in distinct.items():
-        yield Call("webhook", (label, object_path(webhook.configuration), webhook.entry["name"]))
+        yield ProbeWebhook(label, object_path(webhook.configuration), webhook.entry["name"])
 
 
 def _catch_up(webhooks: Sequence[Webhook], requests: Requests) -> list[Step]:
@@ -156,7 +168,7 @@ def _catch_up(webhooks: Sequence[Webhook], requests: Requests) -> list[Step]:
         trial = requests.store("steps", f"{label} trial", encode(lease))
         create.append(apply_request(label, path, marker))
         attempt.append(
-            Request(
+            ApiCall(
                 label, "POST", f"{leases}?dryRun=All", "application/json", trial, "40[03]|422|500"
             )
         )

@@ -25,6 +25,17 @@ CLUSTER_FACTS = (
 PLACEHOLDER = re.compile(r"(?P<escape>\$?)\$\{(?P<scope>vars|cluster)\.(?P<name>[^${}\s]*)\}")
 
 
+def may_hold_fact(data: bytes) -> bool:
+    """Whether the node must look at this text: it may hold a `${cluster.*}`, or an escaped one."""
+    return b"${cluster." in data
+
+
+def facts_in(text: str) -> list[str]:
+    """The names of the `${cluster.*}` that the node would fill."""
+    found = PLACEHOLDER.finditer(text)
+    return [m["name"] for m in found if m["scope"] == "cluster" and not m["escape"]]
+
+
 def substitute(value: Any, vars: Mapping[str, Any], at: Location) -> Any:
     """A copy of parsed data with `${vars.*}` filled, in keys too. Raises InvalidInput."""
     filler = _Filler(vars, at)

@@ -1,5 +1,6 @@
 """A real etcd and kube-apiserver on loopback, with no nodes and no controllers."""
 
+import base64
 import json
 import secrets
 import socket
@@ -12,6 +13,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 import httpx
+import yaml
 
 from tests.support.cli import run
 from tests.support.kind import eventually
@@ -23,6 +25,7 @@ class ApiServer:
     token: str
     kubeconfig: Path
     http: httpx.Client
+    admin_conf: str
     _resources: dict = field(default_factory=dict)
 
     @property
@@ -86,6 +89,7 @@ def api_server(*flags):
         url, token = f"https://127.0.0.1:{secure}", secrets.token_hex(16)
         (folder / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
         run("openssl", "ecparam", "-name", "prime256v1", "-genkey", "-out", folder / "sa.key")
+        _make_client_certificate(folder)
         etcd = _start(
             stack,
             folder,
@@ -108,6 +112,7 @@ def api_server(*flags):
             "--endpoint-reconciler-type=none",
             "--service-cluster-ip-range=10.96.0.0/16",
             f"--token-auth-file={folder}/tokens.csv",
+            f"--client-ca-file={folder}/admin.crt",
             "--authorization-mode=RBAC",
             "--service-account-issuer=https://kubernetes.default.svc",
             f"--service-account-key-file={folder}/sa.key",
@@ -137,7 +142,9 @@ def api_server(*flags):
         stack.enter_context(http)
         eventually(lambda: http.get("/readyz").is_success)
         eventually(lambda: http.get("/api/v1/namespaces/default").is_success)
-        yield ApiServer(url, token, _write_kubeconfig(folder, url, token), http)
+        yield ApiServer(
+            url, token, _write_kubeconfig(folder, url, token), http, _admin_conf(folder, url)
+        )
 
 
 def _prefix(api_version):
@@ -159,15 +166,35 @@ def _start(stack, folder, program, *flags):
     return process
 
 
+def _make_client_certificate(folder):
+    key = ("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes")
+    files = ("-keyout", folder / "admin.key", "-out", folder / "admin.crt")
+    run("openssl", "req", "-x509", "-subj", "/O=system:masters/CN=admin", *key, *files)
+
+
+def _admin_conf(folder, url):
+    """A kubeconfig in the form that kubeadm writes."""
+
+    def data(name):
+        return base64.b64encode((folder / name).read_bytes()).decode()
+
+    cluster = {"server": url, "certificate-authority-data": data("apiserver.crt")}
+    user = {"client-certificate-data": data("admin.crt"), "client-key-data": data("admin.key")}
+    return yaml.safe_dump(_kubeconfig(cluster, user))
+
+
 def _write_kubeconfig(folder, url, token):
     cluster = {"server": url, "certificate-authority": str(folder / "apiserver.crt")}
-    config = {
+    (folder / "kubeconfig").write_text(json.dumps(_kubeconfig(cluster, {"token": token})))
+    return folder / "kubeconfig"
+
+
+def _kubeconfig(cluster, user):
+    return {
         "apiVersion": "v1",
         "kind": "Config",
         "clusters": [{"name": "test", "cluster": cluster}],
-        "users": [{"name": "test", "user": {"token": token}}],
+        "users": [{"name": "test", "user": user}],
         "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
         "current-context": "test",
     }
-    (folder / "kubeconfig").write_text(json.dumps(config))
-    return folder / "kubeconfig"

@@ -1,18 +1,22 @@
 import json
 import random
 from graphlib import TopologicalSorter
+from itertools import chain
 
 import pytest
 import yaml
 
-from nodeimg.config.model import PHASES, AddonSpec, ImageOptions
+from nodeimg.config.model import PHASES, AddonSpec, Base, Config
 from nodeimg.kube.model import KubeObject, Resource
 from nodeimg.plan.build import check_plan, make_plan
 from nodeimg.plan.model import Addon
 from nodeimg.plan.requests import encode
 from nodeimg.support.errors import Location
+from nodeimg.validate.built_in import built_in
 
 AT = Location("addons.yaml", 1)
+CONFIG = Config(Base("node", "1.34", "a test"))
+API = built_in("1.34")
 ADMISSION = "admissionregistration.k8s.io/v1"
 
 
@@ -41,16 +45,19 @@ def addon(name, *objects, **fields):
 
 class Plan:
     def __init__(self, *addons):
-        assert check_plan(addons) == []
-        self.files = make_plan(addons, ImageOptions(), 34)
-        self.tasks = {task["id"]: task for task in json.loads(self.files["plan.json"])["tasks"]}
+        assert check_plan(addons, CONFIG, API) == []
+        self.files = make_plan(addons, CONFIG, API)
+        index = json.loads(self.files["plan.json"])
+        own = [json.loads(self.files[f"tasks/{a['name']}.json"])["tasks"] for a in index["addons"]]
+        tasks = chain(index["cluster"], index["gates"], *own)
+        self.tasks = {task["id"]: {"steps": [], **task} for task in tasks}
         graph = {name: task["needs"] + task["after"] for name, task in self.tasks.items()}
         self.before = {}
         for name in TopologicalSorter(graph).static_order():
             self.before[name] = set(graph[name]).union(*(self.before[n] for n in graph[name]))
 
     def requests(self, task):
-        return [r for step in self.tasks[task]["steps"] for r in step.get("requests", ())]
+        return [r for step in self.tasks[task]["steps"] for r in step.get("calls", ())]
 
     def applied(self, task):
         sent = [r for r in self.requests(task) if "apply-patch" in r["content_type"]]
@@ -105,7 +112,7 @@ def test_any_sound_list_gives_a_plan_that_keeps_needs_phases_and_list_order(seed
     ],
 )
 def test_what_would_hang_is_an_error(addons, words):
-    (problem,) = check_plan(addons)
+    (problem,) = check_plan(addons, CONFIG, API)
     assert words in f"{problem} {problem.remedy}"
 
 
@@ -152,7 +159,7 @@ def test_names_stay_text_in_paths():
     plan = Plan(addon("a", obj("rbac.authorization.k8s.io/v1", "ClusterRole", 'a b?"\n#:é')))
     (request,) = plan.requests("a/install")
     assert "/clusterroles/a%20b%3F%22%0A%23%3A%C3%A9?" in request["path"]
-    assert request["file"] == "manifests/a/000-clusterrole-a-b.json"
+    assert request["file"] == "manifests/a/clusterrole-a-b.json"
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -2,9 +2,11 @@
 # Requests to this node's API server. curl starts in a tenth of kubectl's time, needs no discovery,
 # and gives a status code for each object.
 
-readonly SERVER=https://localhost:6443
+# A kind config can take localhost out of the server's certificate, but not this name.
+readonly SERVER=https://kubernetes
 readonly CURL_OPTIONS="silent
 globoff
+connect-to = kubernetes:443:$SERVER_ADDRESS
 noproxy = *
 user-agent = nodeimg
 cacert = $RUN/certificate-authority

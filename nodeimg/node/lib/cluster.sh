@@ -24,31 +24,33 @@ set_condition() {
 step_announce() {
   condition_json False Applying 'The addons are being applied'
   waiting "Node $HOSTNAME" 'has not registered with an API server that answers'
-  until (: </dev/tcp/localhost/6443) 2>/dev/null; do nap 0.2; done
+  until (: <"/dev/tcp/${SERVER_ADDRESS/://}") 2>/dev/null; do nap 0.2; done
   # The test keeps a patch that is repeated after a lost answer from appending twice.
   until patch_node json '[{"op":"test","path":"/status/conditions/-1/type","value":"Ready"},
       {"op":"add","path":"/status/conditions/-","value":'"$condition}]"; do
-    [[ $(api "/api/v1/nodes/$HOSTNAME") == *'"AddonsReady"'* ]] && return 0
+    [[ $(api "/api/v1/nodes/$HOSTNAME") == *'"AddonsReady"'* ]] &&
+      set_condition False Applying 'The addons are being applied' && return 0
     nap 0.3
   done
 }
 
-# step_accounts NAME…: any answer will do, as the controller manager makes those that it lacks.
+# Any answer will do, as the controller manager makes those that it lacks.
 step_accounts() {
-  local name home=/api/v1/namespaces/kube-system requests=()
-  for name; do
+  local name home=/api/v1/namespaces/kube-system
+  add_call 'Namespace kube-system' GET "$home"
+  send_calls
+  for name in "${arg_names[@]}"; do
     echo "{\"metadata\":{\"name\":\"$name\"}}" >"$RUN/filled/$name"
-    requests+=("ServiceAccount kube-system/$name" POST "$home/serviceaccounts" application/json "$name" ... '')
+    add_call "ServiceAccount kube-system/$name" POST "$home/serviceaccounts" application/json "$name" ...
   done
-  step_send 'Namespace kube-system' GET "$home" '' '' 2.. ''
-  step_send "${requests[@]}"
+  send_calls
 }
 
 step_nodes() {
   local nodes
   until [[ -e $STATE/nodes ]]; do nap 0.05; done
   mapfile -t nodes <"$STATE/nodes"
-  step_watch Node /api/v1/nodes "$1" "${nodes[@]}"
+  watch_objects Node /api/v1/nodes "$arg_check" "${nodes[@]}"
 }
 
 # Endpoints are ready before kube-proxy routes to them.
@@ -73,9 +75,4 @@ step_no_default_network() {
   has_default_network || return 0
   fail 'DaemonSet kube-system/kindnet' "kind installed its own pod network, and this addon brings \
 another. Create the cluster with networking.disableDefaultCNI: true in the kind config."
-}
-
-# step_require FACT
-step_require() {
-  [[ -n ${fact[$1]-} ]] || fail "cluster.$1" 'has no value in this cluster'
 }

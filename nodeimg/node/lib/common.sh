@@ -2,15 +2,29 @@
 # Places, and small tools that start no process.
 
 export LC_ALL=C
-readonly ADDONS=/user/addons
+shopt -s extglob
+# Outside a node, NODEIMG_ROOT is a folder that stands for /, and NODEIMG_SERVER the API server.
+readonly ROOT=${NODEIMG_ROOT-}
+readonly SERVER_ADDRESS=${NODEIMG_SERVER:-localhost:6443}
+readonly ADDONS=$ROOT/user/addons
 readonly LIB=$ADDONS/lib
-readonly LOGS=/var/log/nodeimg
+readonly LOGS=$ROOT/var/log/nodeimg
 readonly STATUS=$LOGS/status.json
-readonly STATE=/var/lib/nodeimg/addons # survives a restart
-readonly RUN=/run/nodeimg/addons       # does not
-readonly ADMIN_CONF=/etc/kubernetes/admin.conf
+readonly STATE=$ROOT/var/lib/nodeimg/addons # survives a restart
+readonly RUN=$ROOT/run/nodeimg/addons       # does not
+readonly ADMIN_CONF=$ROOT/etc/kubernetes/admin.conf
+readonly KUBEADM_CONF=$ROOT/kind/kubeadm.conf
 
 exec {silent_pipe}<> <(:)
+
+# Sources the other *.sh of this folder. They must only define things, and use `declare -g`.
+load_libraries() {
+  local file
+  for file in "$LIB"/*.sh; do
+    # shellcheck disable=SC1090
+    [[ $file == */common.sh ]] || source "$file"
+  done
+}
 
 nap() { read -rt "$1" -u "$silent_pipe" || true; }
 

@@ -1,7 +1,7 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154,SC2119,SC2120
 # What only the running cluster can tell: the ${cluster.*} values, and which nodes kind started.
 
-declare -A fact=([name]=${HOSTNAME%-control-plane})
+declare -gA fact=([name]=${HOSTNAME%-control-plane})
 
 ipv4_number() {
   local IFS=. a b c d
@@ -32,7 +32,7 @@ find_load_balancer_ranges() {
 load_facts() {
   local conf key
   local -A setting
-  slurp conf /kind/kubeadm.conf
+  slurp conf "$KUBEADM_CONF"
   for key in controlPlaneEndpoint podSubnet serviceSubnet advertiseAddress; do
     [[ $conf =~ $key:\ [\"\']?([][A-Za-z0-9.:,/_-]+) ]] && setting[$key]=${BASH_REMATCH[1]}
   done
@@ -44,13 +44,30 @@ load_facts() {
   find_load_balancer_ranges
 }
 
-# Copies stdin to stdout with the facts filled in. They hold no character that sed, JSON or a shell
+# Prints files, or stdin, with the facts filled in. They hold no character that sed, JSON or a shell
 # treats specially. $${cluster.…} stands for the text itself.
 # shellcheck disable=SC2016
 fill_facts() {
   local key script='s/\$\${cluster\./\x01/g'
   for key in "${!fact[@]}"; do script+=';s|\${cluster\.'"$key}|${fact[$key]}|g"; done
-  sed "$script"';s/\x01/${cluster./g'
+  sed "$script"';s/\x01/${cluster./g' "$@"
+}
+
+# find_file PATH: sets `file` to the filled form of one of the plan's files.
+find_file() {
+  file=$RUN/filled/$1
+  [[ -f $file ]] || file=${1:+$ADDONS/$1}
+}
+
+step_fill() {
+  local name file
+  for name in "${arg_facts[@]}"; do
+    [[ -n ${fact[$name]-} ]] || fail "cluster.$name" 'has no value in this cluster'
+  done
+  for file in "${arg_files[@]}"; do
+    [[ -d $RUN/filled/${file%/*} ]] || mkdir -p "$RUN/filled/${file%/*}"
+    fill_facts <"$ADDONS/$file" >"$RUN/filled/$file" || return
+  done
 }
 
 # The final dot keeps the resolver from trying search domains, but finds nothing in /etc/hosts.

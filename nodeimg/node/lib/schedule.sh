@@ -1,20 +1,22 @@
-# shellcheck shell=bash disable=SC2154,SC2034
+# shellcheck shell=bash disable=SC2154,SC2034,SC2153
 # Starts each task when those before it have ended, and keeps each addon's state and clock.
 
-declare -a addons=()
-declare -A timeout=() state=() running=() started=() spent=() deadline=() blocker=() causes=()
-declare -a task_id=() task_addon=() task_steps=() unmet=() needed_by=() followed_by=()
-declare -a task_pid=() task_cause=() task_awaits=() task_ended=()
-declare -A position=()
+declare -ga addons=()
+declare -gA timeout=() state=() running=() started=() spent=() deadline=() blocker=() causes=()
+declare -gA addon_key=()
+declare -ga task_id=() task_addon=() task_steps=() unmet=() needed_by=() followed_by=()
+declare -ga task_pid=() task_cause=() task_awaits=() task_ended=() startable=()
+declare -gA position=()
 unsettled=0
 
 # kind's own steps have this long, in seconds, before an addon's time can run out.
 readonly KIND_ALLOWANCE=600
 
+# add_addon NAME TIMEOUT KEY [MILLISECONDS]: the last is what it took, if an earlier run finished it.
 add_addon() {
   addons+=("$1")
-  timeout[$1]=$2 state[$1]=pending running[$1]=0 spent[$1]=0
-  unsettled=$((unsettled + 1))
+  timeout[$1]=$2 addon_key[$1]=$3 state[$1]=ready running[$1]=0 spent[$1]=${4:-0}
+  [[ -n ${4-} ]] || state[$1]=pending unsettled=$((unsettled + 1))
 }
 
 # add_task ID ADDON NEEDS AFTER STEPS
@@ -45,7 +47,6 @@ start_task() {
   # Job control gives the task a process group, so that stop_task reaches its children.
   set -m
   (
-    steps_taken=0
     trap 'tell exited $?' EXIT
     eval "${task_steps[task]}"
   ) &
@@ -62,8 +63,17 @@ stop_task() {
 release() {
   local task
   for task; do
-    [[ -z ${task_ended[task]-} ]] && ((--unmet[task] == 0)) && start_task "$task"
+    [[ -z ${task_ended[task]-} ]] && ((--unmet[task] == 0)) && startable+=("$task")
   done
+}
+
+# A task with no steps ends at once and releases others, so the list grows meanwhile.
+start_tasks() {
+  local next
+  for ((next = 0; next < ${#startable[@]}; next++)); do
+    [[ -n ${task_ended[startable[next]]-} ]] || start_task "${startable[next]}"
+  done
+  startable=()
 }
 
 stop_clock() {
@@ -87,10 +97,11 @@ end_task() {
   unset "task_pid[task]"
   [[ -n $ran ]] && log "${task_id[task]}: done"
   if [[ -z $addon ]]; then
-    : >"$RUN/done/${task_id[task]}"
+    [[ ${task_id[task]} == *' '* ]] || : >"$RUN/done/${task_id[task]}"
     [[ ${task_id[task]} == joined ]] && for other in "${!deadline[@]}"; do wind_clock "$other"; done
   elif [[ ${task_id[task]} == "$addon/ready" ]]; then
     settle "$addon" ready
+    echo "${addon_key[$addon]} ${spent[$addon]}" >>"$STATE/finished"
   fi
   release ${needed_by[task]-} ${followed_by[task]-}
   if [[ -n $addon && -n $ran ]]; then
@@ -164,10 +175,10 @@ expire_clocks() {
 }
 
 start_first_tasks() {
-  local task first=()
+  local task
   tick
-  for task in "${!task_id[@]}"; do ((unmet[task])) || first+=("$task"); done
-  for task in "${first[@]}"; do start_task "$task"; done
+  for task in "${!task_id[@]}"; do ((unmet[task])) || startable+=("$task"); done
+  start_tasks
 }
 
 # Handles all that the tasks have said, or waits a moment for them to say something.
@@ -175,6 +186,7 @@ handle_events() {
   local verb task detail
   tick
   expire_clocks
+  start_tasks
   if ! read -rt 0 -u "$events"; then
     # A timed read could end within a line and lose it, so this one takes only its leading space.
     IFS= read -rN 1 -t 0.5 -u "$events" verb || return 0
@@ -182,5 +194,6 @@ handle_events() {
   while read -rt 0 -u "$events" && read -ru "$events" verb task detail; do
     tick
     handle_event "$verb" "$task" "$detail"
+    start_tasks
   done
 }

@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2154
-# The steps of plan.json. Each task runs in a process of its own, with `task` set, and tells the
-# scheduler how it is doing in lines short enough to be written to a pipe at once.
+# The steps of plan.json. Each task runs in a process of its own, with `task` and `addon` set,
+# and tells the scheduler how it is doing in lines short enough to be written to a pipe at once.
 
 tell() { echo " $1 $task ${2-}" >&"$events"; }
 
@@ -23,60 +23,25 @@ fail() {
   exit 1
 }
 
-# Runs a step, unless it has changed the cluster or seen it ready before a restart.
-step() {
-  local record=$STATE/steps/$task.$((++steps_taken))
-  [[ -e $record ]] && return
-  set -- "${@/#\$\{located.collection\}/${located_collection-}}"
-  "step_$1" "${@:2}" || exit 1
-  [[ $1 == @(await|locate|webhook|dns) ]] || : >"$record"
+# remember KEY…: a later run leaves out the steps and API calls with these keys.
+remember() { printf '%s\n' "$@" >>"$STATE/steps/${addon:-_cluster}"; }
+
+# take_step NAME KEY: the step's fields are in variables named arg_*.
+take_step() {
+  "step_$1" || exit 1
+  [[ -z $2 ]] || remember "$2"
 }
 
-# step_send (OBJECT METHOD PATH CONTENT_TYPE FILE ACCEPT CONTAINS)…
-step_send() {
-  local word=("$@") pending=() attempt i file code answer
-  for ((i = 0; i < $#; i += 7)); do pending[i]=1; done
-  waiting "$1" 'the API server has not answered yet'
-  for ((attempt = 0; ; attempt++)); do
-    for i in "${!pending[@]}"; do
-      file=${word[i + 4]:+$ADDONS/${word[i + 4]}}
-      [[ -f $RUN/filled/${word[i + 4]} ]] && file=$RUN/filled/${word[i + 4]}
-      : >"$RUN/answers/$task.$i"
-      curl_transfer "$i" "$RUN/answers/$task.$i" "${word[@]:i+1:3}" "$file"
-      echo next
-    done >"$RUN/answers/$task.config"
-    slurp answer "$RUN/answers/$task.config"
-    curl -q --parallel --parallel-max 6 --no-progress-meter --config - \
-      <<<"${answer%next?}" >"$RUN/answers/$task.codes"
-
-    while read -r i code; do
-      answer=
-      [[ $code != 2?? || -n ${word[i + 6]} ]] && slurp answer "$RUN/answers/$task.$i"
-      : >"$RUN/answers/$task.$i"
-      if [[ $code =~ ^(${word[i + 5]})$ && $answer == *"${word[i + 6]}"* ]]; then
-        unset 'pending[i]'
-        continue
-      fi
-      server_words "$code" "$answer"
-      time_cures "$code" "$answer" || fail "${word[i]}"
-      waiting "${word[i]}"
-    done <"$RUN/answers/$task.codes"
-    ((${#pending[@]})) || return 0
-    nap "0.$((attempt < 2 ? 0 : attempt < 30 ? 2 : 3))5"
-  done
-}
-
-# step_await NAME: waits for a task of the cluster's own, within the addon's time.
 step_await() {
-  [[ -e $RUN/done/$1 ]] || tell awaiting "$1"
-  until [[ -e $RUN/done/$1 ]]; do nap 0.02; done
+  [[ -e $RUN/done/$arg_task ]] || tell awaiting "$arg_task"
+  until [[ -e $RUN/done/$arg_task ]]; do nap 0.02; done
 }
 
-step_pause() { nap "$1"; }
+step_pause() { nap "$arg_seconds"; }
 
 step_script() {
-  local file=$ADDONS/$1 output=$RUN/answers/$task.output code
-  [[ -f $RUN/filled/$1 ]] && file=$RUN/filled/$1
+  local file output=$RUN/answers/$task.output code
+  find_file "$arg_file"
   waiting script 'is still running'
   while :; do
     LC_ALL=C.UTF-8 bash -e -o pipefail "$file" >"$output" 2>&1 </dev/null {events}>&-

@@ -19,13 +19,12 @@ find_webhook() {
   [[ $address != *:* ]] || address=[$address]
 }
 
-# step_webhook OBJECT CONFIGURATION_PATH NAME
 step_webhook() {
   local ca=$RUN/answers/$task.ca url address='' outcome trust distrusted_since=''
   trust=(--cacert "$ca")
   while :; do
-    if [[ -z $address ]] && ! find_webhook "$2" "$3"; then
-      waiting "$1" "the webhook $3 has no caBundle yet"
+    if [[ -z $address ]] && ! find_webhook "$arg_path" "$arg_name"; then
+      waiting "$arg_object" "the webhook $arg_name has no caBundle yet"
     else
       outcome=$(curl -q --silent --show-error --noproxy '*' --connect-timeout 1 --max-time 1.5 \
         "${trust[@]}" --connect-to "::$address:" --output /dev/null \
@@ -40,7 +39,7 @@ step_webhook() {
         return 0
       fi
       outcome=${outcome%%$'\n'*}
-      waiting "$1" "the webhook $3 does not answer: ${outcome// after +([0-9]) ms/}"
+      waiting "$arg_object" "the webhook $arg_name does not answer: ${outcome// after +([0-9]) ms/}"
     fi
     nap 0.15
   done

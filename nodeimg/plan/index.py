@@ -1,0 +1,62 @@
+"""plan.json: the addons, and the tasks that put them in order.
+
+Each addon's own files are apart from it, so that the node reads only those of unfinished addons,
+and `apply` can list the addons of several files in one plan.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from nodeimg.config.model import PHASES
+from nodeimg.kube.jsonout import dump_json
+from nodeimg.kube.model import Json
+from nodeimg.plan.model import FORMAT
+
+INDEX = "plan.json"
+
+
+def tasks_file(addon: str) -> str:
+    return f"tasks/{addon}.json"
+
+
+def checks_file(addon: str) -> str:
+    return f"checks/{addon}.json"
+
+
+def phase_gate(phase: str) -> str:
+    """The task that ends when the earlier phases are usable."""
+    return f"{phase} open"
+
+
+def turn(addon: str) -> str:
+    """The task that ends when the addons ahead of this one allow it to be installed."""
+    return f"{addon} turn"
+
+
+def write_index(addons: Sequence[Json], cluster: Sequence[Json], skipped: Sequence[str]) -> bytes:
+    """`cluster` are the cluster's own tasks, and `skipped` the patterns of `images.skip`."""
+    plan = {
+        "format": FORMAT,
+        "addons": sorted(addons, key=lambda addon: PHASES.index(addon["phase"])),
+        "skippedImages": skipped,
+        "cluster": cluster,
+        "gates": list(_gates(addons)),
+    }
+    return dump_json(plan, indent=True)
+
+
+def _gates(addons: Sequence[Json]) -> Iterator[Json]:
+    earlier = ["kind"]
+    for phase in PHASES:
+        if not (members := [addon for addon in addons if addon["phase"] == phase]):
+            continue
+        opened, defined = phase_gate(phase), f"{phase} defined"
+        yield {"id": opened, "needs": earlier, "after": []}
+        # `after`, not `needs`: a refused CRD stops only the addons that wait for its addon.
+        yield {"id": defined, "needs": [opened], "after": [f"{a['name']}/define" for a in members]}
+        for addon in members:
+            ahead = [f"{name}/usable" for name in addon["follows"]]
+            ahead += [f"{name}/ready" for name in addon["needs"] if name not in addon["follows"]]
+            yield {"id": turn(addon["name"]), "needs": [defined, *ahead], "after": []}
+        earlier = [f"{addon['name']}/usable" for addon in members]
