@@ -236,7 +236,8 @@ def test_each_platform_of_a_local_image_is_its_own(project, registry, tag):
     assert f"does not hold all of {name} for linux/arm64" in project.fail(*render)
 
     docker("pull", "--platform", "linux/arm64", name)
-    assert project.json(*render)["images"] == [{"name": name, "digest": index.digest}]
+    (image,) = project.json(*render)["images"]
+    assert (image["name"], image["digest"]) == (name, index.digest)
 
 
 @on_every_engine
