@@ -15,7 +15,7 @@ from nodeimg.config.model import Config
 from nodeimg.config.reading import read_chain
 from nodeimg.config.schema import fill_checked
 from nodeimg.config.stray_variables import find_strays
-from nodeimg.config.vars import Variables, checked_overrides, parse_sets, resolve_vars
+from nodeimg.config.vars import Variables, checked_overrides, resolve_vars
 from nodeimg.support.errors import Location, NodeimgError
 from nodeimg.support.progress import Progress
 from nodeimg.support.reference import Reference
@@ -25,7 +25,6 @@ def load_config(
     path: str,
     *,
     vars: Mapping[str, Any] | None = None,
-    sets: Sequence[str] = (),
     replace: Mapping[str, str] | None = None,
     base: str | None = None,
     tags: Sequence[str] = (),
@@ -40,7 +39,7 @@ def load_config(
     `default_base` is asked for an image only when nothing names a base or a Kubernetes version,
     and `detect_version` about a base only when nothing else gives its Kubernetes.
     """
-    overrides = checked_overrides(vars or {}) | parse_sets(sets)
+    overrides = checked_overrides(vars or {})
     findings = Findings()
     files = read_chain(path, findings)
     for empty in (file.source for file in files if isinstance(file.source, Location)):

@@ -19,6 +19,7 @@ from nodeimg.support.net import redact
 from nodeimg.support.placeholders import as_text
 from nodeimg.support.resources import ADDONS_SCHEMA
 from nodeimg.support.spelling import did_you_mean
+from nodeimg.support.yaml.documents import NO_BREAK_SPACES
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
@@ -169,6 +170,7 @@ def _wrong_value(error: ValidationError, rule: Any, located: Located) -> tuple[s
     examples = " or ".join(f"`{as_text(example)}`" for example in rule.get("examples", ()))
     like = f"Write it like {examples}." if examples else None
     if error.validator == "type":
+        like = NO_BREAK_SPACES if ":\xa0" in str(error.instance) else like
         types = [rule["type"]] if isinstance(rule["type"], str) else rule["type"]
         wanted = " or ".join(_TYPES[name] for name in types if name != "null")
         return f"must be {wanted}, not {_kind(error.instance)}", like or _retype(error, types)

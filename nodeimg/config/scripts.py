@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import posixpath
 import re
 import shutil
@@ -53,7 +54,7 @@ def read_script(
 
 def _read(path: Located) -> str:
     try:
-        return read_file(path.file, path.at).decode("utf-8-sig").replace("\r\n", "\n")
+        return io.TextIOWrapper(io.BytesIO(read_file(path.file, path.at)), "utf-8-sig").read()
     except UnicodeDecodeError as error:
         at = Location(shown(path.file), error.object.count(b"\n", 0, error.start) + 1)
         raise NodeimgError("is not UTF-8 text", "Save it as UTF-8.", at=at) from None

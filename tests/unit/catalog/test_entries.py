@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from nodeimg.config import catalog
+from nodeimg.config import catalog, starter
 from nodeimg.config.load import load_config
 from nodeimg.support.errors import NodeimgError
 from nodeimg.support.progress import Progress
@@ -25,6 +25,7 @@ def test_every_version_is_an_addon_that_a_user_could_write(tmp_path, name):
         text = yaml.safe_dump({"addons": [entry.addon]})
         assert release.version in text
         assert [addon.name for addon in load(tmp_path, text).addons] == [name]
+        assert "${version" not in text + str(entry.images)
         assert entry.warning is None
 
 
@@ -71,6 +72,7 @@ def test_a_checksum_serves_only_its_own_version():
     [
         ("gateway-api@1.6.1", "1.30", "1.31 and later, not 1.30; gateway-api@1.4.1 does"),
         ("kyverno", "1.27", "supports Kubernetes 1.30 to 1.33, not 1.27"),
+        ("knative-serving@1.22.1", "1.34", "gets the parts of 1.21.3: kourier 1.21.1"),
         ("envoy-gateway@1.7.0", "1.34", "add its own to images.extra"),
     ],
 )
@@ -86,6 +88,7 @@ def test_a_version_that_may_not_work_warns(wanted, kubernetes, warning):
         ("MetalLB", "Did you mean metallb?"),
         ("../action", "nodeimg catalog"),
         ("metallb@", "Take one of 0.16.1"),
+        ("metallb@0.12.1", "fits 0.13.0 and later"),
         ("metallb@0.3", "Take one of 0.16.1"),
         ("metallb@0.16.1/../../x", "Take one of 0.16.1"),
     ],
@@ -97,11 +100,65 @@ def test_mistakes_are_named(wanted, message):
 
 
 @pytest.mark.parametrize(
-    "pair", ["calico, cilium", "ingress-nginx, contour", "gateway-api, envoy-gateway"]
+    "pair",
+    [
+        "calico, cilium",
+        "ingress-nginx, contour",
+        "gateway-api, envoy-gateway",
+        "traefik, knative-serving",
+        "kube-prometheus-stack, prometheus-operator-crds",
+    ],
 )
 def test_rivals_are_refused(tmp_path, pair):
     with pytest.raises(NodeimgError, match=f"{pair.replace(',', ' and')} both provide"):
         load(tmp_path, f"addons: [{pair}]")
+
+
+@pytest.mark.parametrize(
+    ("name", "without", "first_with", "setting"),
+    [
+        ("metallb", "0.14.3", "0.14.4", "--ignore-exclude-lb"),
+        ("metrics-server", "0.6.4", "0.7.0", "--kubelet-request-timeout"),
+        ("cert-manager", "1.9.2", "1.10.0", "cert-manager-webhook"),
+        ("cloudnative-pg", "1.25.0", "1.25.1", "startupProbe"),
+    ],
+)
+def test_a_patch_comes_with_the_version_that_it_fits(name, without, first_with, setting):
+    assert setting not in str(catalog.entry(f"{name}@{without}", None, None).addon)
+    assert setting in str(catalog.entry(f"{name}@{first_with}", None, None).addon)
+
+
+def test_istio_brings_its_base_and_the_proxy_of_its_version(tmp_path):
+    config = load(tmp_path, "addons: [{catalog: istio@1.29.2, start: manual, needs: [dns]}]")
+    base, istio = config.addons
+    assert (base.name, base.sources[0].version, base.start) == ("istio-base", "1.29.2", "manual")
+    assert istio.needs == ("dns", "istio-base")
+    assert config.images.extra == ("docker.io/istio/proxyv2:1.29.2",)
+
+
+def test_a_base_that_the_user_lists_or_switches_off_is_not_brought(tmp_path):
+    _, istio = load(tmp_path, "addons: [{name: crds, catalog: istio-base}, istio]").addons
+    assert istio.needs == ("crds",)
+    (istio,) = load(tmp_path, "addons: [{catalog: istio-base, enabled: false}, istio]").addons
+    assert istio.needs == ()
+
+
+def test_a_users_checks_add_to_the_entrys_and_ignore_drops_one(tmp_path):
+    def checked(wait):
+        (keda,) = load(tmp_path, f"addons: [{{catalog: keda, wait: {wait}}}]").addons
+        return [check.resource for check in keda.extra_waits]
+
+    own = "validatingwebhookconfiguration/keda-admission"
+    assert checked("[{resource: a/b, condition: Ready}]") == [own, "a/b"]
+    assert checked(f"[{{ignore: {own}}}]") == checked("false") == []
+
+
+def test_the_starter_files_load_and_leave_tuning_to_the_node(tmp_path):
+    config = load(tmp_path, starter.addons_yaml(["traefik", "cilium"], "schema.json"))
+    kind = yaml.safe_load(starter.kind_yaml(config.addons))
+    assert [port["hostPort"] for port in kind["nodes"][0]["extraPortMappings"]] == [80, 443]
+    assert kind["networking"] == {"disableDefaultCNI": True}
+    assert "kubeadmConfigPatches" not in kind
 
 
 def test_envoy_gateway_preloads_its_proxy(tmp_path):

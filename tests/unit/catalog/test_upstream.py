@@ -14,6 +14,7 @@ RAW_FILES = {
     "argo-cd@3.5.1": "argo-cd/install.yaml",
     "calico@3.32.1": "calico/calico.yaml",
     "flannel@0.28.9": "flannel/kube-flannel.yml",
+    "gatekeeper@3.23.0": "gatekeeper/gatekeeper.yaml",
     "ingress-nginx@1.15.1": "ingress-nginx/deploy.yaml",
     "metallb@0.16.1": "metallb/metallb-native.yaml",
 }
@@ -75,6 +76,8 @@ def test_it_validates_and_the_api_server_accepts_it(build, server, name):
 def test_metrics_server_accepts_the_kubelets_certificates(build):
     [container] = pod(build(METRICS_SERVER), "Deployment", "metrics-server")["containers"]
     assert {"--kubelet-insecure-tls", "--secure-port=10250"} <= set(container["args"])
+    flags = dict(arg.partition("=")[::2] for arg in container["args"])
+    assert (flags["--metric-resolution"], flags["--kubelet-request-timeout"]) == ("10s", "9s")
     assert container["readinessProbe"]["initialDelaySeconds"] == 0
     assert container["readinessProbe"]["httpGet"]["path"] == "/readyz"
 
@@ -96,6 +99,24 @@ def test_ingress_nginx_runs_where_the_ports_are_mapped(build):
     }
     ports = {port.get("hostPort") for port in spec["containers"][0]["ports"]}
     assert set(catalog.listing("ingress-nginx").ports) <= ports
+
+
+def test_gatekeepers_audit_waits_for_the_certificate_that_its_webhook_makes(build):
+    objects = build("gatekeeper@3.23.0")
+
+    def certificate(name):
+        volumes = pod(objects, "Deployment", name)["volumes"]
+        return next(volume["secret"] for volume in volumes if volume["name"] == "cert")
+
+    audit = certificate("gatekeeper-audit")
+    assert {item["key"] for item in audit["items"]} >= {"tls.crt", "tls.key"}
+    assert not find(objects, "Secret", audit["secretName"]).get("data")
+    assert "items" not in certificate("gatekeeper-controller-manager")
+
+
+def test_a_local_copy_gives_the_objects_of_the_download(build, corpus):
+    copy = corpus / "addons" / RAW_FILES["metallb@0.16.1"]
+    assert build(f"{{catalog: metallb@0.16.1, manifests: [{copy}]}}") == build("metallb@0.16.1")
 
 
 def test_calico_takes_the_pod_subnet(build):

@@ -7,7 +7,9 @@ def addon(script, **top):
     return {"vars": {"v": 3}, "addons": [{"name": "s", "script": script}], **top}
 
 
-@pytest.mark.parametrize("saved", [SCRIPT, "\ufeff" + SCRIPT, SCRIPT.replace("\n", "\r\n")])
+@pytest.mark.parametrize(
+    "saved", [SCRIPT, "\ufeff" + SCRIPT, *(SCRIPT.replace("\n", end) for end in ("\r\n", "\r"))]
+)
 def test_a_script_file_reads_the_same_however_it_was_saved(work, saved):
     work.write("org/hack/seed.sh", saved.encode())
     work.write("org/addons.yaml", addon({"path": "hack/seed.sh"}))

@@ -57,6 +57,7 @@ def test_the_last_replacement_of_an_image_wins_however_it_is_spelled(work):
         ("boot: fast", "boot: 'fast' must be one of quick, stock"),
         ("inputs: [token]", "inputs: must be a mapping, not a list"),
         ("inputs: {domain: a.test}", "domain: {default: example.test}"),
+        ("inputs:\n  a:\n    default:\xa0b", "no-break spaces"),
         ("inputs: {../a: {}}", "only letters, digits"),
         ("images: {local: ['out/*.tar']}", "no archive matches out/*.tar"),
         ("images: {replace: {a: 'b c'}}", "'b c' is not an image reference"),

@@ -29,7 +29,14 @@ def test_reads_and_bakes_each_case_as_kubectl_read_it(corpus, check):
     for case in cases:
         checked = check(case["yaml"].encode())
         spec = None if checked.errors else checked.baked()[0]["spec"]
-        assert json.dumps(spec) == json.dumps(case["kubectl_spec"]), case["case"]
+        expected = case["kubectl_spec"]
+        if expected is not None:
+            assert json.dumps(load(case["yaml"]).value["spec"]) == json.dumps(expected), case[
+                "case"
+            ]
+            # A null field is one that is not set, and is not baked.
+            expected = {key: value for key, value in expected.items() if value is not None}
+        assert json.dumps(spec) == json.dumps(expected), case["case"]
 
 
 def test_seeded_scalars_mean_what_they_mean_to_kubectl(tools):
