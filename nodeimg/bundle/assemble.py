@@ -9,6 +9,7 @@ import orjson
 from nodeimg.bundle.fetched_addon import FetchedAddon
 from nodeimg.bundle.images import choose_images
 from nodeimg.bundle.model import AddonRecord, Bundle
+from nodeimg.bundle.release import ReleaseRecorder
 from nodeimg.config.model import AddonSpec, Config
 from nodeimg.kube.api import Api
 from nodeimg.kube.manifest_object import ManifestObject
@@ -60,6 +61,11 @@ def assemble(config: Config, inputs: Sequence[FetchedAddon]) -> Bundle:
     problems += [*_version_warning(api), *check_namespaces(specs, objects)]
     for spec in config.addons:
         problems += check_secrets(own[spec.name], spec)
+    recorders = {
+        found.spec.name: ReleaseRecorder(release, found.spec, own[found.spec.name])
+        for found in inputs
+        if (release := found.fetched.release)
+    }
     images = choose_images(objects, config.images, api)
     addons = _as_addons(config.addons, objects)
     problems += [*check_plan(addons, config, api), *images.problems]
@@ -69,7 +75,13 @@ def assemble(config: Config, inputs: Sequence[FetchedAddon]) -> Bundle:
         for i in inputs
     )
     sound = all(problem.severity != "error" for problem in problems)
-    files = make_plan(addons, config, api) if sound else {}
+    files: dict[str, bytes] = {}
+    if sound:
+        for position, addon in enumerate(addons):
+            if recorder := recorders.get(addon.spec.name):
+                addons[position], notes = recorder.as_release(addon)
+                problems += notes
+        files = make_plan(addons, config, api)
     return Bundle(records, images.preloaded, images.candidates, _sorted(problems), files)
 
 

@@ -35,3 +35,17 @@ def _holds(term: re.Match[str], labels: Labels) -> bool:
     values = [term["value"]] if term["sign"] else [v.strip() for v in term["values"].split(",")]
     negated = term["sign"] == "!=" or term["word"] == "notin"
     return (labels.get(term["key"]) in values) != negated
+
+
+def selects(selector: Mapping[str, Any] | None, labels: Labels) -> bool:
+    """Whether a selector in an object's form, with matchLabels and matchExpressions, holds."""
+
+    def holds(term: Mapping[str, Any]) -> bool:
+        key, operator = term["key"], term["operator"]
+        if operator in ("Exists", "DoesNotExist"):
+            return (key in labels) == (operator == "Exists")
+        return (labels.get(key) in term["values"]) == (operator == "In")
+
+    wanted = (selector or {}).get("matchLabels") or {}
+    terms = (selector or {}).get("matchExpressions") or ()
+    return wanted.items() <= labels.items() and all(map(holds, terms))

@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
 from nodeimg.kube.jsonout import dump_json
 from nodeimg.kube.model import Json, KubeObject
-from nodeimg.plan.model import ApiCall
+from nodeimg.plan.model import ApiCall, Step
 from nodeimg.plan.paths import object_path
 
-MANAGER = "fieldManager=nodeimg"
+# Objects are written under the name of the tool that will carry on from there.
+_MANAGERS = {"manifest": "kubectl", "chart": "helm", "crds": "helm", "nodeimg": "nodeimg"}
+# Client-side apply removes the fields that this has. If the manager kubectl applies an object with
+# any value there, the API server puts the object in its place, or drops it if that is too large.
+_LAST_APPLIED = {"kubectl.kubernetes.io/last-applied-configuration": "{}"}
 
 # Indentation could take a large CRD past the API server's limit on a request.
 _LARGEST_INDENTED = 256 * 1024
@@ -20,6 +25,42 @@ _LARGEST_INDENTED = 256 * 1024
 def encode(value: object) -> bytes:
     compact = dump_json(value)
     return compact if len(compact) > _LARGEST_INDENTED else dump_json(value, indent=True)
+
+
+@dataclass(frozen=True)
+class Create(Step):
+    """Creates an object that server-side apply would refuse, or patches it if it is there."""
+
+    do = "create"
+    object: str
+    path: str
+    file: str
+    manager: str
+    validation: str
+
+
+@dataclass(frozen=True)
+class Activate(Step):
+    """Applies a webhook configuration with the rules of `names`. Other steps activate `others`."""
+
+    do = "activate"
+    object: str
+    path: str
+    query: str
+    file: str
+    names: tuple[str, ...]
+    others: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class StoreRelease(Step):
+    """Stores the record in `file` as a Helm release's next revision, unless it is the latest."""
+
+    do = "release"
+    object: str
+    namespace: str
+    name: str
+    file: str
 
 
 class Requests:
@@ -43,26 +84,58 @@ class Requests:
         return path
 
     def apply(self, obj: KubeObject, interim: Json | None = None) -> ApiCall:
-        """Applies the object, or an interim form of it that a later patch completes."""
-        file = self.store("manifests", str(obj), encode(obj.body))
-        if interim is not None:
-            file = self.store("steps", str(obj), encode(interim))
-        return replace(apply_request(str(obj), object_path(obj), file), about=(obj,))
+        """Applies the object, or an interim form of it that a later step completes."""
+        file, manager = self._store_forms(obj, interim), _MANAGERS[obj.origin]
+        return replace(apply_request(str(obj), object_path(obj), file, manager), about=(obj,))
+
+    def create(self, obj: KubeObject, interim: Json | None = None) -> Create:
+        """Helm lets the server drop a stray field, and kubectl has it refuse one."""
+        file, manager = self._store_forms(obj, interim), _MANAGERS[obj.origin]
+        validation = "Ignore" if obj.from_chart else "Strict"
+        return Create(str(obj), object_path(obj), file, manager, validation, about=(obj,))
+
+    def _store_forms(self, obj: KubeObject, interim: Json | None) -> str:
+        file = self.store("manifests", str(obj), _encode_body(obj, obj.body))
+        return self.store("steps", str(obj), _encode_body(obj, interim)) if interim else file
+
+    def activate(
+        self, obj: KubeObject, names: Collection[str], others: Collection[str]
+    ) -> Activate:
+        file = self.store("steps", f"{obj} whole", _encode_body(obj, obj.body))
+        where = object_path(obj), _apply_query(_MANAGERS[obj.origin])
+        webhooks = tuple(sorted(names)), tuple(sorted(others))
+        return Activate(str(obj), *where, file, *webhooks, about=(obj,))
+
+    def release(self, record: Json) -> StoreRelease:
+        namespace, name = record["namespace"], record["name"]
+        file = self.store("steps", "release", encode(record))
+        return StoreRelease(f"Helm release {namespace}/{name}", namespace, name, file)
 
     def patch(self, obj: KubeObject, patch: Json, subresource: str = "") -> ApiCall:
         return ApiCall(
             str(obj),
             "PATCH",
-            f"{object_path(obj)}{subresource}?{MANAGER}",
+            f"{object_path(obj)}{subresource}?fieldManager=nodeimg",
             "application/strategic-merge-patch+json",
             self.store("steps", f"{obj} patch", encode(patch)),
             about=(obj,),
         )
 
 
-def apply_request(label: str, path: str, file: str) -> ApiCall:
-    query = f"{MANAGER}&force=true&fieldValidation=Strict"
-    return ApiCall(label, "PATCH", f"{path}?{query}", "application/apply-patch+yaml", file)
+def _encode_body(obj: KubeObject, body: Json) -> bytes:
+    if obj.origin != "manifest":
+        return encode(body)
+    annotations = {**body["metadata"].get("annotations", {}), **_LAST_APPLIED}
+    return encode({**body, "metadata": {**body["metadata"], "annotations": annotations}})
+
+
+def _apply_query(manager: str) -> str:
+    return f"fieldManager={manager}&force=true&fieldValidation=Strict"
+
+
+def apply_request(label: str, path: str, file: str, manager: str = "nodeimg") -> ApiCall:
+    url = f"{path}?{_apply_query(manager)}"
+    return ApiCall(label, "PATCH", url, "application/apply-patch+yaml", file)
 
 
 def delete_request(label: str, path: str) -> ApiCall:

@@ -7,6 +7,8 @@ from typing import Any
 
 from nodeimg.kube.fields import dig
 from nodeimg.kube.model import KubeObject
+from nodeimg.kube.model import is_crd as is_crd
+from nodeimg.kube.model import is_namespace as is_namespace
 
 WORKLOADS = {
     ("", "Pod"),
@@ -52,14 +54,6 @@ def is_built_in_group(group: str) -> bool:
     return "." not in group or group in _BUILT_IN_DOTTED_GROUPS
 
 
-def is_namespace(obj: KubeObject) -> bool:
-    return (obj.group, obj.kind) == ("", "Namespace")
-
-
-def is_crd(obj: KubeObject) -> bool:
-    return (obj.group, obj.kind) == ("apiextensions.k8s.io", "CustomResourceDefinition")
-
-
 def is_workload(obj: KubeObject) -> bool:
     return (obj.group, obj.kind) in WORKLOADS
 
@@ -70,6 +64,18 @@ def pod_template(workload: KubeObject) -> Any:
 
 def needs_pod_network(obj: KubeObject) -> bool:
     return is_workload(obj) and not dig(pod_template(obj), "spec", "hostNetwork")
+
+
+def hook_weight(hook: KubeObject) -> int:
+    try:
+        return int(dig(hook.body, "metadata", "annotations", "helm.sh/hook-weight") or 0)
+    except ValueError:
+        return 0
+
+
+def is_deleted_on_success(obj: KubeObject) -> bool:
+    policy = dig(obj.body, "metadata", "annotations", "helm.sh/hook-delete-policy")
+    return bool(obj.hooks) and "hook-succeeded" in str(policy).lower()
 
 
 def stage_of(obj: KubeObject) -> Stage:

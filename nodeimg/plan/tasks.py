@@ -1,23 +1,26 @@
 """One addon's tasks.
 
-    define -> install -> admit -> … -> ready
+    define -> install -> admit -> apply -> hooks -> release -> ready
 
-`define` applies Namespaces and CRDs, `install` the rest, and `admit` what waits for the addon's own
-webhooks. Each collection is watched by a task of its own, so that any failure shows at once.
+`define` applies Namespaces and CRDs, and `install` all else that can go at once. An `admit` task
+waits for the webhooks behind one Service, and an `apply` task holds objects that need more than
+`install`. Each collection is watched by a task of its own, so that any failure shows at once.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from nodeimg.kube.model import KubeObject
-from nodeimg.plan.apply import apply, collection_of, grouped, run_hooks
+from nodeimg.kube.fields import dig
+from nodeimg.kube.model import KubeObject, is_crd
+from nodeimg.plan.admission import Admission, Gate
+from nodeimg.plan.apply import Applier, collection_of, grouped, locate
 from nodeimg.plan.cluster import RefuseDefaultNetwork
-from nodeimg.plan.model import Addon, Await, Pause, Script, Send, Step, Task, concerning
+from nodeimg.plan.model import Addon, Await, Pause, Script, Send, Step, Task
 from nodeimg.plan.readiness import Conditions, check_of, extra_wait, recount, served, watch
 from nodeimg.plan.requests import Requests
-from nodeimg.plan.stages import Stage, is_crd, needs_pod_network, stage_of
-from nodeimg.plan.webhooks import Webhook, activate, subjects
+from nodeimg.plan.stages import Stage, needs_pod_network, stage_of
+from nodeimg.plan.webhooks import open_gate
 
 # The API server compiles new admission policies once a second.
 _POLICY_DELAY = 1.2
@@ -26,70 +29,85 @@ _POLICY_DELAY = 1.2
 class AddonTasks:
     """Collects `tasks`, and the files that they send in `requests`."""
 
-    def __init__(self, addon: Addon, webhooks: Sequence[Webhook], conditions: Conditions) -> None:
+    def __init__(self, addon: Addon, admission: Admission, conditions: Conditions) -> None:
+        self._addon = addon
         self._spec = addon.spec
-        self._webhooks = webhooks
+        self._gates = admission.gates
         self._conditions = conditions
         self._definitions = [o for o in addon.objects if stage_of(o) is Stage.DEFINITIONS]
         self._objects = [o for o in addon.objects if stage_of(o) is not Stage.DEFINITIONS]
+        self._crds = list(filter(is_crd, self._definitions))
+        self._converted = {crd.name for crd in self._crds if _conversion(crd) is not None}
         self._before_network: list[str] = []
         self.requests = Requests(addon.spec.name)
+        self._applier = Applier(self.requests, admission.held)
         self.tasks: list[Task] = []
 
     def define(self, needs: Iterable[str]) -> str:
         steps: list[Step] = [RefuseDefaultNetwork()] if self._spec.phase == "network" else []
-        steps += apply(self._definitions, self.requests, awaited=False)
-        if probes := [probe for obj in self._definitions if is_crd(obj) for probe in served(obj)]:
-            steps.append(Send(tuple(probes)))
+        steps += self._applier.apply(self._definitions)
+        steps += self._served([crd for crd in self._crds if not _may_await_injector(crd)])
         return self._add("define", needs, steps)
 
     def install(self, needs: Iterable[str], built_ins: Iterable[str]) -> None:
-        plain = [obj for obj in self._objects if not obj.hooks]
-        early, late, bindings = self._split([obj for obj in plain if obj.resource])
+        batches = grouped((obj for obj in self._objects if not obj.hooks), self._obstacles)
+        early = batches.pop(((), None), [])
 
         steps: list[Step] = [Await(name) for name in built_ins]
-        steps += self._hooks("pre-install")
-        steps += apply(early, self.requests, self._spec.wait)
+        steps += self._applier.run_hooks(self._objects, "pre-install")
+        steps += self._applier.apply(early, self._is_awaited)
         steps += self._script()
         installed = self._add("install", needs, steps)
-
-        steps = activate(self._webhooks, self._spec.wait, self.requests)
-        if bindings:
-            steps += [Await("joined"), *apply(bindings, self.requests, awaited=False)]
-            steps.append(Pause(_POLICY_DELAY, about=tuple(bindings)))
-        steps += apply(late, self.requests, self._spec.wait)
-        admitted = self._add("admit", [installed], steps, on_pod_network=True)
-
-        hooks = self._hooks("post-install")
-        self._add("hooks", [installed], hooks, on_pod_network=True)
         self._watch(early, installed)
-        self._watch(late, admitted, on_pod_network=True)
-        for batch in grouped((obj for obj in plain if not obj.resource), collection_of).values():
-            steps = [*apply(batch, self.requests, awaited=False), *self._readiness(batch)]
-            self._add(f"apply {batch[0].kind}", [admitted], steps, on_pod_network=True)
+
+        opened = {g: self._admit(g, installed) for g in self._gates if not g.comes_with_hooks}
+        applied = [
+            self._apply_later(batch, [installed, *(opened[gate] for gate in gates)])
+            for (gates, _), batch in batches.items()
+        ]
+        hooks = self._applier.run_hooks(self._objects, "post-install")
+        hooked = self._add("hooks", [installed, *applied], hooks, on_pod_network=True)
+        for gate in (gate for gate in self._gates if gate.comes_with_hooks):
+            self._admit(gate, hooked)
+        if self._addon.release is not None:
+            steps = [self.requests.release(self._addon.release)]
+            self._add("release", [hooked], steps, on_pod_network=True)
         for wait in self._spec.extra_waits:
             steps = [extra_wait(wait, self._spec)]
             self._add(f"wait {wait.resource}", [installed], steps, on_pod_network=True)
 
         everything = [task.id for task in self.tasks]
         self._add("usable", self._before_network if self._spec.phase == "network" else everything)
+        # The injector may be a later addon, so only the verdict waits for these.
+        if steps := self._served(list(filter(_may_await_injector, self._crds))):
+            everything.append(self._add("serve", [installed], steps))
         self._add("ready", everything)
 
-    def _split(
-        self, objects: Sequence[KubeObject]
-    ) -> tuple[list[KubeObject], list[KubeObject], list[KubeObject]]:
-        """What is applied at once, what waits for the webhooks, and admission policy bindings."""
-        subject = {id(obj) for obj in subjects(objects, self._webhooks)}
-        own_crds = {obj.name for obj in self._definitions if is_crd(obj) and self._webhooks}
+    def _obstacles(self, obj: KubeObject) -> tuple[tuple[Gate, ...], object]:
+        """The gates that the object waits at, and what else it may have to wait for."""
+        gates = tuple(gate for gate in self._gates if id(obj) in gate.waiting)
+        if obj.resource is None:
+            return gates, collection_of(obj)
+        if (crd := f"{obj.resource.plural}.{obj.group}") in self._converted:
+            return gates, crd
+        return gates, "nodes" if _is_policy_binding(obj) else None
 
-        def part(obj: KubeObject) -> str:
-            if obj.kind.endswith("AdmissionPolicyBinding"):
-                return "bindings"
-            is_own = obj.resource and f"{obj.resource.plural}.{obj.group}" in own_crds
-            return "late" if is_own or id(obj) in subject else "early"
+    def _admit(self, gate: Gate, needs: str) -> str:
+        steps = open_gate(gate, self._gates.index(gate), self._spec.wait, self._applier)
+        return self._add("admit webhooks", [needs], steps, on_pod_network=True)
 
-        parts = grouped(objects, part)
-        return parts.get("early", []), parts.get("late", []), parts.get("bindings", [])
+    def _apply_later(self, batch: Sequence[KubeObject], needs: Iterable[str]) -> str:
+        steps = list(self._applier.apply(batch, self._is_awaited))
+        if _is_policy_binding(batch[0]):
+            # A policy could refuse what kind and kubeadm do until every node has joined.
+            steps = [Await("joined"), *steps, Pause(_POLICY_DELAY, about=tuple(batch))]
+        applied = self._add(f"apply {batch[0].kind}", needs, steps, on_pod_network=True)
+        self._watch(batch, applied, on_pod_network=True)
+        return applied
+
+    def _served(self, crds: Sequence[KubeObject]) -> list[Step]:
+        probes = [probe for crd in crds for probe in served(crd)]
+        return [Send(tuple(probes))] if probes else []
 
     def _script(self) -> list[Step]:
         if self._spec.script is None:
@@ -97,10 +115,8 @@ class AddonTasks:
         file = self.requests.store("manifests", "script", self._spec.script.encode(), "sh")
         return [Await("joined"), Script(file)]
 
-    def _hooks(self, event: str) -> list[Step]:
-        """A hook that changed needs the others again, as they may have been deleted since."""
-        hooks = [obj for obj in self._objects if event in obj.hooks]
-        return concerning(hooks, run_hooks(hooks, event, self.requests))
+    def _is_awaited(self, obj: KubeObject) -> bool:
+        return self._spec.wait
 
     def _watch(
         self, objects: Sequence[KubeObject], applied: str, on_pod_network: bool = False
@@ -117,7 +133,7 @@ class AddonTasks:
         check = check_of(batch[0], self._conditions)
         if not self._spec.wait or check is None:
             return []
-        steps = watch(batch, check, self.requests)
+        steps = [*locate(batch[0]), *watch(batch, check, self.requests)]
         if check != "DaemonSet":
             return steps
         nodes = "nodes" if self._spec.phase == "addons" or needs_pod_network(batch[0]) else "joined"
@@ -138,3 +154,16 @@ class AddonTasks:
         if not on_pod_network:
             self._before_network.append(task.id)
         return task.id
+
+
+def _conversion(crd: KubeObject) -> object:
+    return dig(crd.body, "spec", "conversion", "webhook")
+
+
+def _may_await_injector(crd: KubeObject) -> bool:
+    """The server does not serve a CRD while its caBundle is a stand-in, such as Cg==."""
+    return bool(dig(_conversion(crd), "clientConfig", "caBundle"))
+
+
+def _is_policy_binding(obj: KubeObject) -> bool:
+    return obj.kind.endswith("AdmissionPolicyBinding")

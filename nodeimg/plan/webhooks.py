@@ -1,23 +1,18 @@
-"""Admission webhooks: whose they are, when they may act, and proof that they do."""
+"""The steps that wait for admission webhooks to answer, and prove that they act."""
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-import orjson
-
-from nodeimg.kube.fields import dig
-from nodeimg.kube.model import Json, KubeObject
-from nodeimg.plan.model import Addon, ApiCall, Await, Send, Step, concerning
-from nodeimg.plan.order import Order
+from nodeimg.kube.model import Json
+from nodeimg.plan.admission import Gate, Webhook
+from nodeimg.plan.admission import assign_webhooks as assign_webhooks
+from nodeimg.plan.apply import Applier
+from nodeimg.plan.model import ApiCall, Await, Send, Step, concerning
 from nodeimg.plan.paths import collection_path, escape, object_path
 from nodeimg.plan.readiness import Watch
 from nodeimg.plan.requests import Requests, apply_request, delete_request, encode
-from nodeimg.plan.stages import is_built_in_group, is_workload, pod_template
-
-_CONFIGURATIONS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
 
 
 @dataclass(frozen=True)
@@ -31,112 +26,18 @@ class ProbeWebhook(Step):
     name: str
 
 
-@dataclass(frozen=True)
-class Webhook:
-    configuration: KubeObject
-    entry: Json
-
-    @property
-    def service(self) -> tuple[str, str] | None:
-        service = dig(self.entry, "clientConfig", "service")
-        return (service["namespace"], service["name"]) if service else None
-
-    @property
-    def rules(self) -> list[Json]:
-        return self.entry.get("rules") or []
-
-    @property
-    def held(self) -> bool:
-        """Whether it could block kind or its own pods, so that it gets its rules last."""
-        return any(
-            is_built_in_group(group) and group != "networking.k8s.io"
-            for rule in self.rules
-            for group in rule.get("apiGroups") or ()
-        )
-
-    def matches(self, obj: KubeObject) -> bool:
-        targets = [(obj.group, obj.resource.plural if obj.resource else "*")]
-        if is_workload(obj):
-            targets.append(("", "pods"))
-        return any(
-            {group, "*"} & set(rule.get("apiGroups") or ())
-            and {plural, "*", "*/*"} & set(rule.get("resources") or ())
-            for rule in self.rules
-            for group, plural in targets
-        )
-
-
-def webhooks_of(obj: KubeObject) -> list[Webhook]:
-    if obj.group != "admissionregistration.k8s.io" or obj.kind not in _CONFIGURATIONS:
-        return []
-    return [Webhook(obj, entry) for entry in obj.body.get("webhooks") or ()]
-
-
-def without_held_rules(obj: KubeObject) -> Json | None:
-    """The configuration as it is first applied, if that differs from the whole."""
-    webhooks = webhooks_of(obj)
-    if not any(webhook.held for webhook in webhooks):
-        return None
-    entries = [{**w.entry, "rules": []} if w.held else w.entry for w in webhooks]
-    return {**obj.body, "webhooks": entries}
-
-
-def assign_webhooks(addons: Sequence[Addon], order: Order) -> Mapping[str, list[Webhook]]:
-    """Gives each webhook to the addon that holds its Service, unless that one is done by then."""
-    holders: dict[tuple[str, str] | None, str] = {
-        (obj.namespace, obj.name): addon.spec.name
-        for addon in addons
-        for obj in addon.objects
-        if (obj.group, obj.kind) == ("", "Service")
-    }
-    owned = defaultdict(list)
-    for addon in addons:
-        name = addon.spec.name
-        for webhook in (webhook for obj in addon.objects for webhook in webhooks_of(obj)):
-            holder = holders.get(webhook.service, name)
-            owned[name if holder in order.ancestors[name] else holder].append(webhook)
-    return owned
-
-
-def subjects(objects: Sequence[KubeObject], webhooks: Sequence[Webhook]) -> Iterator[KubeObject]:
-    """The objects that must wait for their own addon's webhooks."""
-    if not webhooks:
-        return
-    homes = {webhook.service[0] for webhook in webhooks if webhook.service}
-    at_home = [obj for obj in objects if obj.namespace in homes]
-    mentioned = orjson.dumps([dig(pod_template(o), "spec") for o in at_home if is_workload(o)])
-    selectors = [dig(o.body, "spec", "selector") for o in at_home if o.kind == "Service"]
-
-    def may_serve_webhook(obj: KubeObject) -> bool:
-        if obj.namespace and obj.namespace not in homes:
-            return False
-        if obj.kind == "Pod":
-            labels = dig(obj.body, "metadata", "labels") or {}
-            return any(s and s.items() <= labels.items() for s in selectors)
-        return obj.kind not in ("ConfigMap", "Secret") or orjson.dumps(obj.name) in mentioned
-
-    listed_before: list[Webhook] = []
-    for obj in objects:
-        if any(not webhook.held and webhook.matches(obj) for webhook in webhooks) or (
-            any(webhook.matches(obj) for webhook in listed_before) and not may_serve_webhook(obj)
-        ):
-            yield obj
-        listed_before += [webhook for webhook in webhooks if webhook.configuration is obj]
-
-
-def activate(webhooks: Sequence[Webhook], probe: bool, requests: Requests) -> list[Step]:
+def open_gate(gate: Gate, number: int, probe: bool, applier: Applier) -> list[Step]:
     """Waits until the webhooks answer, gives held ones their rules, and waits until they act."""
-    steps: list[Step] = list(_probes(webhooks)) if probe else []
-    if held := [webhook for webhook in webhooks if webhook.held]:
-        patches = (
-            requests.patch(
-                w.configuration, {"webhooks": [{"name": w.entry["name"], "rules": w.rules}]}
-            )
-            for w in held
-        )
-        steps += [Await("joined"), Send(tuple(patches))]
-    if probe and webhooks:
-        steps += concerning([w.configuration for w in webhooks], _catch_up(webhooks, requests))
+    configurations = list({id(w.configuration): w.configuration for w in gate.webhooks}.values())
+    steps: list[Step] = list(_probes(gate.webhooks)) if probe else []
+    if any(webhook.is_broad for webhook in gate.held):
+        steps.append(Await("joined"))
+    for configuration in configurations:
+        if names := {w.name for w in gate.held if w.configuration is configuration}:
+            others = applier.held[id(configuration)] - names
+            steps.append(applier.requests.activate(configuration, names, others))
+    if probe:
+        steps += concerning(configurations, _catch_up(gate.webhooks, number, applier.requests))
     return steps
 
 
@@ -151,7 +52,7 @@ def _probes(webhooks: Sequence[Webhook]) -> Iterator[Step]:
         yield ProbeWebhook(label, object_path(webhook.configuration), webhook.entry["name"])
 
 
-def _catch_up(webhooks: Sequence[Webhook], requests: Requests) -> list[Step]:
+def _catch_up(webhooks: Sequence[Webhook], number: int, requests: Requests) -> list[Step]:
     """Returns once admission has seen every change so far.
 
     The API server learns of configurations in order, but a moment after it stores them. So add one
@@ -161,6 +62,7 @@ def _catch_up(webhooks: Sequence[Webhook], requests: Requests) -> list[Step]:
     leases = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
     for kind, example in {w.configuration.kind: w.configuration for w in webhooks}.items():
         name = f"0-nodeimg-{requests.addon}".replace("_", "-")[:50].rstrip("-.")
+        name += f"-{number}" if number else ""
         labels = {f"nodeimg-{kind}": name}
         label, path = f"{kind} {name}", f"{collection_path(example)}/{name}"
         marker = requests.store("steps", label, encode(_marker(kind, name, labels)))

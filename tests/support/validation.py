@@ -56,7 +56,10 @@ class Checked:
 def _without_stand_in(body):
     """The API server fills in kubectl's last-applied annotation."""
     annotations = body["metadata"].get("annotations", {})
-    if annotations.pop("kubectl.kubernetes.io/last-applied-configuration", None) and not annotations:
+    if (
+        annotations.pop("kubectl.kubernetes.io/last-applied-configuration", None)
+        and not annotations
+    ):
         del body["metadata"]["annotations"]
     return body
 

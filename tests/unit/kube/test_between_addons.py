@@ -1,4 +1,5 @@
-from tests.support.validation import crd, obj, widget
+from tests.support.charts import chart
+from tests.support.validation import crd, obj, pod, widget
 
 
 def namespaces(bodies):
@@ -45,10 +46,52 @@ def test_identical_repeats_go_to_the_addon_that_is_applied_first(project):
 
 
 def test_different_repeats_name_both_places_and_the_field(project):
-    error = project({"a.yaml": obj(data={"k": "1"}), "b.yaml": obj(data={"k": "2"})}).warning
+    said = project({"a.yaml": obj(data={"k": "1"}), "b.yaml": obj(data={"k": "2"})}).warning
+    assert "b.yaml:1: ConfigMap default/a: is also defined at a.yaml:1, with another data.k" in said
+
+
+def test_the_later_form_of_a_repeat_counts_even_if_the_addons_run_side_by_side(project):
+    files = {"a.yaml": obj(data={"k": "1"}), "b.yaml": obj(data={"k": "2"})}
+    side_by_side = ["a.yaml", {"name": "b", "manifests": ["b.yaml"], "needs": []}]
+    assert [body["data"]["k"] for body in project(files).baked()] == ["1", "2"]
+    assert [body["data"]["k"] for body in project(files, side_by_side).baked()] == ["2"]
+
+
+def charts(*names):
+    return [{"name": name, "helm": {"chart": f"./{name}"}} for name in names]
+
+
+def test_the_first_crd_in_a_crds_folder_counts_and_judges_the_resources(project, tools):
+    old, new = (crd({"properties": {"size": {"type": kind}}}) for kind in ("integer", "string"))
+    files = chart("one", crds=[old]) | chart("two", widget(size=1), crds=[new])
+    checked = project(files, charts("one", "two"))
+    assert "That one counts: Helm skips a CRD in crds/" in checked.warning
+    assert [body["spec"] for body in checked.baked()] == [old["spec"], {"size": 1}]
+    assert "spec.size: must be a string" in project({}, charts("two", "one")).error
+
+
+def test_a_chart_cannot_bring_another_form_of_an_object_that_is_there(project, tools):
+    files = chart("one", obj(data={"k": "1"})) | chart("two", obj(data={"k": "2"}))
     assert (
-        "b.yaml:1: ConfigMap default/a: is also defined at a.yaml:1, with another data.k" in error
+        "Helm refuses an object that is already there" in project(files, charts("one", "two")).error
     )
+
+
+def test_a_manifest_may_hold_only_what_it_changes_in_a_charts_object(project, tools):
+    files = chart("one", pod()) | {"b.yaml": obj("Pod", metadata={"labels": {"a": "b"}})}
+    assert "This one counts" in project(files, [*charts("one"), "b.yaml"]).warning
+
+
+def test_a_manual_addon_keeps_nothing_that_another_needs(project):
+    files = {"a.yaml": obj(), "b.yaml": obj()}
+    addons = [
+        {"name": n, "manifests": [f"{n}.yaml"], "namespace": "shop", "needs": []} for n in "ab"
+    ]
+    addons[0]["start"] = "manual"
+    assert len(project(files, addons).baked("b")) == 2
+    addons[1]["start"] = "manual"
+    checked = project(files, addons)
+    assert [len(checked.baked(name)) for name in "ab"] == [2, 2]
 
 
 def test_objects_with_generated_names_are_not_repeats(check):

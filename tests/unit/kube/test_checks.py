@@ -5,6 +5,7 @@ import orjson
 import pytest
 
 from tests.support import agreement
+from tests.support.charts import chart
 from tests.support.validation import crd, obj, pod, widget
 
 DEPLOYMENT = """
@@ -170,6 +171,29 @@ def test_variables_keep_their_type_and_an_unknown_one_has_its_own_line(check):
     text = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\nimmutable: ${vars.fixed}\n"
     assert check(text.encode("utf-16"), vars={"fixed": True}).baked()[0]["immutable"] is True
     assert check(text, vars={"fixd": True}).error.startswith("app.yaml:4: ${vars.fixed} is not")
+
+
+def test_a_variable_of_the_wrong_type_is_mended_where_it_is_defined(check):
+    error = check(
+        pod({"env": [{"name": "PORT", "value": "${vars.port}"}]}), vars={"port": 80}
+    ).error
+    assert error.endswith("keeps the type of its value, so write that with quotes under `vars`.")
+
+
+def test_a_repeat_is_a_warning_where_the_server_stores_it_and_else_an_error(check):
+    env = [{"name": "MODE", "value": value} for value in ("default", "mine")]
+    checked = check(pod({"env": env}))
+    assert "env[1]: has the same name as item 0 | The last value counts." in checked.warning
+    assert checked.baked()[0]["spec"]["containers"][0]["env"] == env
+    assert "containers[1]: has the same name as item 0" in check(pod(*[{"name": "c"}] * 2)).error
+
+
+def test_a_stray_field_is_a_warning_in_a_chart_and_an_error_in_a_manifest(project, check, tools):
+    stray = pod({"terminationGracePeriodSeconds": 5})
+    checked = project(chart("app", stray), [{"name": "app", "helm": {"chart": "./app"}}])
+    assert "containers[0].terminationGracePeriodSeconds: is not a known field" in checked.warning
+    assert checked.baked()[0]["spec"] == pod()["spec"]
+    assert "is not a known field" in check(stray).error
 
 
 def test_an_object_too_large_for_the_server_is_refused(check):
