@@ -101,7 +101,7 @@ def _has_chart(spec: AddonSpec) -> bool:
 def _earlier_addons(specs: Sequence[AddonSpec]) -> dict[str, list[str]]:
     """Those before each addon, if they ran one by one in the list's order as far as `needs` allow.
 
-    A manual addon may never start, so it counts only for one that waits for it.
+    A manual addon may never start, so it counts only for a manual one that waits for it.
     """
     from nodeimg.plan.order import check_needs, order_addons
 
@@ -112,8 +112,9 @@ def _earlier_addons(specs: Sequence[AddonSpec]) -> dict[str, list[str]]:
     for name in names:
         first = (other for other in names if other in waits_for.get(name, ()))
         order |= dict.fromkeys([*sorted(first, key=lambda other: len(waits_for[other])), name])
+    unsure = {n: manual.difference(waits_for.get(n, ()) if n in manual else ()) for n in names}
     return {
-        name: [o for o in [*order][:place] if o not in manual or o in waits_for.get(name, ())]
+        name: [other for other in [*order][:place] if other not in unsure[name]]
         for place, name in enumerate(order)
     }
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
+from typing import Literal
 from urllib.parse import parse_qs
 
 from nodeimg.support.net import redact
@@ -14,18 +15,24 @@ _START = re.compile(
     re.IGNORECASE,
 )
 _FORGE = re.compile(r"https://(github\.com|gitlab\.com|bitbucket\.org)/.*")
+_FILE = re.compile(
+    r"\.(ya?ml|json)$|/releases/(latest/)?download/|/raw/|/repository/files/.+/raw$", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
 class Remote:
-    """`explicit`: it cannot be the URL of a plain file. `likely`: it hardly is."""
+    """A text that can name a repository.
+
+    Unless it is `explicit`, it can also be the URL of a plain file. `reads_as` is then the guess.
+    """
 
     repository: str = field(repr=False)
     folder: str
     ref: str
     submodules: bool
     explicit: bool
-    likely: bool
+    reads_as: Literal["repository", "file", "either"]
 
     @property
     def shown(self) -> str:
@@ -53,7 +60,8 @@ def parse_remote(text: str) -> Remote | None:
     if not (split := marked or re.fullmatch(unmarked, path)):
         return None
     options = {key: values[0] for key, values in parse_qs(query).items()}
-    is_file = re.search(r"\.(ya?ml|json)$|/releases/(latest/)?download/|/raw/", path, re.I)
+    is_file = _FILE.search(path)
+    is_repository = "ref" in options or _FORGE.fullmatch(host + split[1])
     return Remote(
         repository=host + split[1],
         folder=split[2],
@@ -62,5 +70,5 @@ def parse_remote(text: str) -> Remote | None:
         explicit=not host.lower().startswith("http")
         or not start["url"]
         or (not is_file and bool(marked) and (".git" in path or "ref" in options)),
-        likely=not is_file and ("ref" in options or bool(_FORGE.fullmatch(host + split[1]))),
+        reads_as="file" if is_file else "repository" if is_repository else "either",
     )

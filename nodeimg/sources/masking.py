@@ -16,11 +16,13 @@ from nodeimg.support.tools import ToolFailed, complaint
 _DISTINCTIVE = 8
 # How many characters of a value Go's YAML reader quotes, before three dots.
 _QUOTED_START = 7
+# Go prints text that is not UTF-8 as a list of numbers.
+_BYTES = re.compile(r"\[\d+( \d+)+\]")
 
 
 def masked(error: ToolFailed, secrets: Iterable[str]) -> str:
     """The tool's complaint, with *** for each of the secrets in any of its usual spellings."""
-    said = error.stderr
+    said = _BYTES.sub("***", error.stderr)
     forms = {form for secret in secrets for form in _spellings(secret) if form.strip()}
     for form in sorted(forms, key=lambda form: (-len(form), form)):
         if len(form) >= _DISTINCTIVE:

@@ -24,6 +24,10 @@ from nodeimg.support.yaml.documents import Document, load_documents, nests_too_d
 Parse = Callable[[bytes, Location], list[Document]]
 
 _INSTALL_HOOKS = ("pre-install", "post-install")
+_HELM_TEMPLATE = re.compile(
+    rb'\{\{[^{}\n]{0,200}?(\.(Values|Release|Chart|Capabilities)\b|\b(include|define) ")'
+)
+_YTT_TEMPLATE = re.compile(rb"#@ ?(load\(|data[./]values|overlay/|(def|if|for)[ /])")
 _TOOL_FILES = {
     "kustomize.config.k8s.io": ("a kustomization", "Name its folder under `kustomize:`."),
     "kind.x-k8s.io": ("a kind config", "Pass it to `kind create cluster --config`."),
@@ -39,6 +43,33 @@ class Contents:
 def read_manifest(
     manifest: Manifest, vars: Mapping[str, Any], parse: Parse = load_documents
 ) -> Contents:
+    contents = _read(manifest, vars, parse)
+    if not manifest.from_chart:
+        contents.problems[:0] = _signs_of_a_template(manifest, contents)
+    return contents
+
+
+def _signs_of_a_template(manifest: Manifest, contents: Contents) -> Iterator[Problem]:
+    """kubectl may take a template as it is, so this is an error only beside another one."""
+
+    def place(match: re.Match[bytes]) -> Location:
+        line = (manifest.at.line or 1) + manifest.data.count(b"\n", 0, match.start())
+        return Location(manifest.at.file, line)
+
+    failed = any(problem.severity == "error" for problem in contents.problems)
+    if failed and (found := _HELM_TEMPLATE.search(manifest.data)):
+        remedy = "Name the chart's folder under `helm: {chart: ...}`."
+        yield Problem("is a Helm template, not a manifest", place(found), remedy)
+    elif found := _YTT_TEMPLATE.search(manifest.data):
+        # An object may carry a template as text, as kapp-controller's packages do.
+        texts = (text for obj in contents.objects for _, text in walk(obj.written))
+        if not any(isinstance(text, str) and found[0].decode() in text for text in texts):
+            remedy = "Its `#@` lines are mere comments here. Run ytt, and list what that prints."
+            message = "is a ytt template, not a manifest"
+            yield Problem(message, place(found), remedy, severity="error" if failed else "warning")
+
+
+def _read(manifest: Manifest, vars: Mapping[str, Any], parse: Parse) -> Contents:
     if WEB_PAGE.match(manifest.data):
         remedy = "Use the address of the raw file. A server may also send a page to log in on."
         return Contents([], [Problem("is a web page, not YAML", manifest.at, remedy)])

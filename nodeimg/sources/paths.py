@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import glob
 import hashlib
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -22,7 +22,7 @@ def kustomization_in(folder: Path) -> Path | None:
 def fetch_path(source: PathSource) -> Fetched:
     path = source.folder / source.pattern
     swept = path.is_dir() or (disk.is_glob(source.pattern) and not path.exists())
-    files = list(dict.fromkeys(_sweep(source))) if swept else [path]
+    files = list(_sweep(source)) if swept else [path]
     if not files:
         raise NodeimgError(
             f"{disk.shown(path)} has no {', '.join(disk.MANIFEST_ENDINGS)} file",
@@ -40,16 +40,23 @@ def fetch_path(source: PathSource) -> Fetched:
 
 
 def _sweep(source: PathSource) -> Iterator[Path]:
+    """Each file once, however many links lead to it."""
+    seen: set[str] = set()
+
+    def was_seen(path: Path) -> bool:
+        if not (path.is_dir() or path.name.lower().endswith(disk.MANIFEST_ENDINGS)):
+            return False
+        known = (real := os.path.realpath(path)) in seen
+        seen.add(real)
+        return known
+
     whole = source.folder / source.pattern
-    if whole.is_dir():
-        matches = [whole]
-    else:
-        names = glob.glob(source.pattern, root_dir=source.folder, recursive=True)
-        matches = sorted(source.folder / name for name in names)
-    for path in (file for match in matches for file in disk.walk(match, hidden=False)):
-        _refuse_tool_input(path, source)
-        if path.name.lower().endswith(disk.MANIFEST_ENDINGS):
-            yield path
+    matches = [whole] if whole.is_dir() else disk.expand(source.folder, source.pattern)
+    for match in (match for match in matches if not was_seen(match)):
+        for path in disk.walk(match, hidden=False, skip=was_seen):
+            _refuse_tool_input(path, source)
+            if path.name.lower().endswith(disk.MANIFEST_ENDINGS):
+                yield path
 
 
 def _refuse_tool_input(path: Path, source: PathSource) -> None:

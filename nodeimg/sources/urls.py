@@ -14,24 +14,32 @@ from nodeimg.sources.pins import Pins
 from nodeimg.support import limits
 from nodeimg.support.cache import digest_of
 from nodeimg.support.context import Context
+from nodeimg.support.disk import refuse_lfs_pointer
 from nodeimg.support.errors import Location, NodeimgError
-from nodeimg.support.net import redact
+from nodeimg.support.net import Reply, redact
 
 _ENVIRONMENT = re.compile(r"\$\$(?=\{)|\$\{(?:env\.)?(\w+)\}|(?<!\S)\$([A-Za-z_]\w*)", re.ASCII)
+# A name with no dot, an address in short form, or a top-level domain that the internet lacks.
+_LOCAL_NAME = re.compile(
+    r"^[^.]*$|\.(\d+|localhost|local|localdomain|internal|intranet|private|corp|home|lan|arpa|svc|"
+    r"test|example|invalid)$"
+)
 
 
 def fetch_url(source: UrlSource, pins: Pins, ctx: Context, *, archive: bool = False) -> Fetched:
+    """An `archive` keeps its bytes, even if the server calls them gzip-encoded."""
     shown = redact(source.url)
     key = pins.url_key(source)
     # Only a download of this very URL vouches for cached content: a new query may mean new content.
-    served = ("url", source.url, dict(source.headers))
+    served = ("download", source.url, dict(source.headers))
 
     @cache
     def download() -> bytes:
-        data = _download(source, ctx)
-        ctx.cache.remember((*served, ctx.cache.put(data).digest), True)
-        ctx.cache.remember(served, digest_of(data))
-        return data
+        reply = _download(source, ctx, archive)
+        digest = ctx.cache.put(reply.body).digest
+        ctx.cache.remember((*served, digest), {"public": _is_public(source, reply)})
+        ctx.cache.remember(served, digest)
+        return reply.body
 
     def content(digest: str) -> bytes:
         cached = ctx.cache.read(digest) if ctx.cache.recall((*served, digest)) else None
@@ -51,21 +59,24 @@ def fetch_url(source: UrlSource, pins: Pins, ctx: Context, *, archive: bool = Fa
     else:
         digest = pins.pin("urls", key, resolve)
         pins.verify(shown, digest, digest_of(data := content(digest)))
-    manifest = Manifest(data, Location(shown), public=_is_anonymous(source))
+    public = ctx.cache.recall((*served, digest)) == {"public": True}
+    manifest = Manifest(data, Location(shown), public=public)
     return Fetched((manifest,), (Origin("url", shown, None, digest),))
 
 
-def _download(source: UrlSource, ctx: Context) -> bytes:
+def _download(source: UrlSource, ctx: Context, archive: bool) -> Reply:
     shown = redact(source.url)
     ctx.http.require_online(shown)
     headers = _with_environment(source.headers)
     with ctx.progress.task(f"Downloading {shown}"):
-        data = ctx.http.get(source.url, headers, limit=limits.MAX_SOURCE_BYTES).body
-    if WEB_PAGE.match(data):
-        raise NodeimgError(f"{shown} serves a web page, not YAML", _instead_of_page(shown))
-    if not data.strip():
+        reply = ctx.http.get(source.url, headers, limit=limits.MAX_SOURCE_BYTES, decode=not archive)
+    if WEB_PAGE.match(reply.body):
+        wanted = "a chart" if archive else "YAML"
+        raise NodeimgError(f"{shown} serves a web page, not {wanted}", _instead_of_page(shown))
+    if not reply.body.strip():
         raise NodeimgError(f"{shown} serves an empty file")
-    return data
+    refuse_lfs_pointer(reply.body, shown)
+    return reply
 
 
 def _instead_of_page(url: str) -> str:
@@ -91,6 +102,19 @@ def _with_environment(headers: Mapping[str, str]) -> dict[str, str]:
     return filled
 
 
-def _is_anonymous(source: UrlSource) -> bool:
+def _is_public(source: UrlSource, reply: Reply) -> bool:
+    """Whether anyone could download it. Through a proxy, only the names can tell."""
     parts = urlsplit(source.url)
-    return not (source.headers or parts.query or "@" in parts.netloc)
+    if source.headers or parts.query or "@" in parts.netloc:
+        return False
+    hosts = parts.hostname, urlsplit(reply.url).hostname, reply.address
+    return all(_is_on_the_internet(host) for host in hosts if host)
+
+
+def _is_on_the_internet(host: str) -> bool:
+    from ipaddress import ip_address
+
+    try:
+        return ip_address(host).is_global
+    except ValueError:
+        return not _LOCAL_NAME.search(host.rstrip("."))

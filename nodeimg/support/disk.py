@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -96,6 +97,31 @@ def walk(
                 path / name for name in sorted(names, reverse=True) if hidden or name[0] != "."
             )
             pending += ((found, (*above, real)) for found in inner if not skip(found))
+
+
+def expand(folder: Path, pattern: str) -> list[Path]:
+    """What a glob matches, in order of name. `**` enters each folder once, whatever links to it."""
+    found = [folder]
+    for step in Path(pattern).parts:
+        if step == "**":
+            found = _folders_below(found)
+        else:
+            found = [at / name for at in found for name in glob.glob(step, root_dir=at)]
+    return sorted(path for path in found if path.is_dir() or not pattern.endswith("/"))
+
+
+def _folders_below(tops: list[Path]) -> list[Path]:
+    """With `tops` themselves, less hidden folders and links that lead back up."""
+    found: dict[Path, Path] = {}
+    for top in filter(Path.is_dir, tops):
+        pending, start = [top], top.resolve()
+        while pending:
+            real = (path := pending.pop()).resolve()
+            if real not in found and real not in start.parents:
+                found[real] = path
+                names = sorted(glob.glob("*/", root_dir=path), reverse=True)
+                pending += (path / name for name in names)
+    return list(found.values())
 
 
 def refuse_lfs_pointer(data: bytes, name: str, named_at: Location | None = None) -> None:

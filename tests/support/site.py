@@ -36,7 +36,7 @@ class Site:
         for hook in (self.guard, self.answers.get(path)):
             if hook and (answer := hook(request)):
                 return answer
-        if ".git/" in path:
+        if ".git/" in path or path.endswith(("/info/refs", "/git-upload-pack")):
             return self._git(request, path, query)
         file = self.root / path.lstrip("/")
         return (200, {}, file.read_bytes()) if file.is_file() else (404, {}, b"")

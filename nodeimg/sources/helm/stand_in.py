@@ -53,8 +53,8 @@ class StandIn:
                 return {"kind": "APIVersions", "versions": ["v1"]}
             case ["apis"]:
                 return _groups(served)
-            case ["api", api_version, *rest]:
-                pass
+            case ["api", "v1", *rest]:
+                api_version = "v1"
             case ["apis", group, version, *rest]:
                 api_version = f"{group}/{version}"
             case _:

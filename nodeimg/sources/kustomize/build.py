@@ -2,30 +2,28 @@
 
 from __future__ import annotations
 
-import base64
 import json
 import os
 import posixpath
 import re
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from nodeimg.config.git_urls import Remote, parse_remote
 from nodeimg.config.model import KustomizeSource, UrlSource
-from nodeimg.sources.kustomize.git import fetch_overlay
+from nodeimg.sources.kustomize.git import fetch_overlay, lock_key
 from nodeimg.sources.kustomize.overlay import Link, Overlay, gather
+from nodeimg.sources.kustomize.secrets import refuse_encoded_placeholders, secrets_in
+from nodeimg.sources.masking import masked
 from nodeimg.sources.model import Fetched, Manifest, Origin
 from nodeimg.sources.pins import Pins
 from nodeimg.sources.urls import fetch_url
 from nodeimg.support import disk
 from nodeimg.support.cache import digest_of
 from nodeimg.support.context import Context
-from nodeimg.support.errors import Location, NodeimgError
+from nodeimg.support.errors import InvalidInput, Location, NodeimgError
 from nodeimg.support.memo import memo_key, tool_version
-from nodeimg.support.placeholders import PLACEHOLDER
 from nodeimg.support.tools import ToolFailed, find_tool, run_tool
-from nodeimg.support.yaml.documents import load_documents
 
 
 def fetch_kustomization(source: KustomizeSource, pins: Pins, ctx: Context) -> Fetched:
@@ -48,7 +46,7 @@ def fetch_kustomization(source: KustomizeSource, pins: Pins, ctx: Context) -> Fe
         with ctx.progress.task(f"Building kustomization {name}"):
             output = _build(tree.files, root, top, ctx)
         if any(b"secretGenerator" in data for data in tree.files.values()):
-            _refuse_encoded_placeholders(output, source.at)
+            refuse_encoded_placeholders(output, source.at)
         return output
 
     version = tool_version(ctx.cache, "kustomize", "kubectl")
@@ -82,10 +80,12 @@ class _Tree:
         self.files |= {posixpath.join(prefix, name): data for name, data in overlay.files.items()}
         for link in overlay.links:
             path = posixpath.join(prefix, link.path)
-            if link.is_git and (remote := parse_remote(link.url)):
+            if not (link.may_be_git and (remote := parse_remote(link.url))):
+                self._add_download(link, path)
+            elif remote.explicit:
                 self.add_repository(remote, path, within)
             else:
-                self._add_download(link, path)
+                self._add_file_or_repository(link, remote, path, within)
 
     def add_repository(self, remote: Remote, prefix: str, within: tuple[Origin, ...]) -> None:
         overlay, origin = fetch_overlay(remote, self.pins, self.ctx)
@@ -104,6 +104,27 @@ class _Tree:
         listing = sorted((name, digest_of(data)) for name, data in self.files.items())
         return digest_of(json.dumps(listing).encode())
 
+    def _add_file_or_repository(
+        self, link: Link, remote: Remote, path: str, within: tuple[Origin, ...]
+    ) -> None:
+        """Kustomize tries such a URL both ways. Once it is pinned, the lock says which it is."""
+        file = posixpath.normpath(posixpath.join(path, remote.folder))
+        ways = {
+            ("urls", self.pins.url_key(UrlSource(link.url, self.at))): (
+                lambda: self._add_download(link, file)
+            ),
+            ("git", lock_key(remote)): lambda: self.add_repository(remote, path, within),
+        }
+        slots = [*ways][:: -1 if remote.reads_as == "repository" else 1]
+        failures: list[NodeimgError] = []
+        for slot in [slot for slot in slots if self.ctx.lock.pinned(*slot)] or slots:
+            try:
+                return ways[slot]()
+            except NodeimgError as error:
+                failures.append(error)
+        problems = (problem for error in failures for problem in error.problems)
+        raise InvalidInput(dict.fromkeys(problems), max(error.code for error in failures))
+
     def _add_download(self, link: Link, path: str) -> None:
         fetched = fetch_url(UrlSource(link.url, self.at), self.pins, self.ctx)
         self.files[path] = fetched.manifests[0].data
@@ -120,7 +141,7 @@ def _build(files: dict[str, bytes], root: str, top: str, ctx: Context) -> bytes:
         try:
             return run_tool([program, verb, "."], scratch / root)
         except ToolFailed as error:
-            said = error.said.replace(str(scratch.resolve()), top)
+            said = masked(error, secrets_in(files)).replace(str(scratch.resolve()), top)
             raise NodeimgError(f"kustomize failed: {_cause(said)}") from None
 
 
@@ -130,18 +151,3 @@ def _cause(said: str) -> str:
         r"accumulating resources: accumulation err='.*?(must resolve to a file|is a directory)': "
     )
     return re.sub(noise, "", said)
-
-
-def _refuse_encoded_placeholders(output: bytes, at: Location) -> None:
-    """A kustomization's secretGenerator hides what it is given in base64."""
-    secrets = (d.value for d in load_documents(output, at) if d.value.get("kind") == "Secret")
-    for secret in secrets:
-        for encoded in (secret.get("data") or {}).values():
-            with suppress(ValueError):
-                found = PLACEHOLDER.search(base64.b64decode(str(encoded)).decode())
-                if found and not found["escape"]:
-                    raise NodeimgError(
-                        f"kustomize encodes {found[0]} in Secret {secret['metadata']['name']}, "
-                        "where it cannot be filled",
-                        "Write that Secret as a manifest with `stringData`.",
-                    )

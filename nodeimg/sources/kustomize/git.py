@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-import base64
-import json
 import os
 import re
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from dataclasses import astuple
 from functools import cache
 from pathlib import Path
 
 from nodeimg.config.git_urls import Remote
-from nodeimg.sources.kustomize.overlay import Link, Overlay, gather
+from nodeimg.sources.kustomize.overlay import Overlay, gather
 from nodeimg.sources.model import Origin
 from nodeimg.sources.pins import Pins
 from nodeimg.support.context import Context
 from nodeimg.support.errors import NodeimgError, Unavailable
-from nodeimg.support.memo import memo_key
+from nodeimg.support.memo import memo_key, memoized
 from nodeimg.support.net import retrying
 from nodeimg.support.tools import ToolFailed, fetch_failure, find_tool, run_tool
 
@@ -34,9 +31,13 @@ _SETTINGS = (
 )
 
 
+def lock_key(remote: Remote) -> str:
+    return f"{remote.shown} {remote.ref or 'HEAD'}"
+
+
 def fetch_overlay(remote: Remote, pins: Pins, ctx: Context) -> tuple[Overlay, Origin]:
     ref = remote.ref or "HEAD"
-    key = f"{remote.shown} {ref}"
+    key = lock_key(remote)
     with ExitStack() as stack:
 
         @cache
@@ -51,9 +52,10 @@ def fetch_overlay(remote: Remote, pins: Pins, ctx: Context) -> tuple[Overlay, Or
             return clone().read(commit, ref, lambda found: pins.verify(key, commit, found))
 
         inputs = memo_key("git-overlay", commit, remote.folder, remote.submodules)
-        blob = ctx.cache.memo(inputs, lambda writer: writer.write(_packed(read())))
+        with ctx.cache.locked(inputs):
+            overlay = memoized(ctx.cache, inputs, read)
     origin = Origin("git", remote.location, remote.ref or None, commit)
-    return _unpacked(blob.path.read_bytes()), origin
+    return overlay, origin
 
 
 class _Clone:
@@ -105,14 +107,3 @@ class _Clone:
         env |= {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
         output = run_tool([self._program, *_SETTINGS, *argv], self._folder, env)
         return output.decode(errors="replace").strip()
-
-
-def _packed(overlay: Overlay) -> bytes:
-    files = {name: base64.b64encode(data).decode() for name, data in overlay.files.items()}
-    return json.dumps([files, [astuple(link) for link in overlay.links]]).encode()
-
-
-def _unpacked(data: bytes) -> Overlay:
-    files, links = json.loads(data)
-    decoded = {name: base64.b64decode(text) for name, text in files.items()}
-    return Overlay(decoded, tuple(Link(*link) for link in links))

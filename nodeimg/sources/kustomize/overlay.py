@@ -27,11 +27,14 @@ _FREE_FORM = {"metadata", "commonAnnotations", "commonLabels", "annotations", "l
 
 @dataclass(frozen=True)
 class Link:
-    """A remote file or repository, and the path at which the rewritten kustomization expects it."""
+    """A remote file or repository, and the path at which the rewritten kustomization expects it.
+
+    If it `may_be_git`, it is expected at the folder that the URL names, below `path`.
+    """
 
     path: str
     url: str = field(repr=False)
-    is_git: bool
+    may_be_git: bool
 
 
 @dataclass(frozen=True)
@@ -114,10 +117,12 @@ class _Reader:
     def _reference(self, text: str, key: str, root: Path, plugin_root: Path | None) -> str:
         path = root / text
         remote = parse_remote(text) if key in _BASES else None
-        if remote and (remote.explicit or remote.likely) and not os.path.exists(path):
-            return f"{self._link(text, root, is_git=True)}/{remote.folder}"
+        if remote and (remote.explicit or remote.reads_as != "file") and not os.path.exists(path):
+            if ".." in remote.folder.split("/"):
+                raise NodeimgError(f"{remote.location} leads out of the repository")
+            return f"{self._link(text, root, may_be_git=True)}/{remote.folder}".rstrip("/")
         if text.startswith(("http://", "https://")):
-            return self._link(text, root, is_git=False)
+            return self._link(text, root, may_be_git=False)
         if os.path.isabs(text):
             return text
         if key in _BASES and os.path.isdir(path):
@@ -135,9 +140,9 @@ class _Reader:
             raise NodeimgError(f"{self._shown(path)}, named by a kustomization, does not exist")
         return text
 
-    def _link(self, url: str, root: Path, *, is_git: bool) -> str:
+    def _link(self, url: str, root: Path, *, may_be_git: bool) -> str:
         name = f".remote-{len(self.links)}"
-        self.links.append(Link(self._name(root / name), url, is_git))
+        self.links.append(Link(self._name(root / name), url, may_be_git))
         return name
 
     def _copy(self, file: Path) -> bytes:

@@ -1,7 +1,12 @@
+import base64
 import json
+import os
+import random
+import re
 import shutil
 
 import pytest
+import yaml
 
 from nodeimg.sources.model import ApiKind
 from nodeimg.support.cache import digest_of
@@ -220,3 +225,111 @@ def test_helms_complaint_is_passed_on(work, each_helm):
     with (work.path / "chart/Chart.yaml").open("a") as file:
         file.write("dependencies: [{name: db, version: 1.0.0}]\n")
     assert "db, which is not in its charts/" in work.failure()
+
+
+def test_a_charts_own_text_is_escaped_and_the_users_is_not(work, each_helm):
+    own = "${cluster.name} $${cluster.name} ${input.token} ${vars.a}"
+    template = config_map(
+        "c", own=own, default="{{ .Values.default }}", given="{{ .Values.given }}"
+    )
+    write_chart(work.path / "chart", template=template)
+    work.write("chart/values.yaml", "default: ${cluster.nodeIP}")
+    given = "${cluster.name} $${cluster.nodeIP}"
+
+    fetched = work.fetch(local({"given": given}))
+
+    assert yaml.safe_load(fetched.manifests[0].data)["data"] == {
+        "own": "$${cluster.name} $$${cluster.name} $${input.token} ${vars.a}",
+        "default": "$${cluster.nodeIP}",
+        "given": given,
+    }
+    record = json.loads(fetched.release.record)
+    assert record["config"] == {"given": given}
+    assert record["chart"]["values"] == {"default": "$${cluster.nodeIP}"}
+    assert record["manifest"].endswith(fetched.manifests[0].data.decode())
+
+
+def test_a_placeholder_that_a_secret_encodes_moves_to_string_data(work):
+    data = "data:\n  url: {{ print `https://` .Values.host | b64enc }}\n  fixed: YQ==\n"
+    head = "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\n"
+    write_chart(work.path / "chart", template=head + data)
+    (secret,) = work.objects(local({"host": "${cluster.nodeIP}"}))
+    assert secret["data"] == {"fixed": "YQ=="}
+    assert secret["stringData"] == {"url": "https://${cluster.nodeIP}"}
+
+
+def test_whole_numbers_stay_whole_under_any_key(work, each_helm):
+    chance = random.Random(1)
+
+    def value(depth):
+        if depth == 0:
+            return chance.choice([1, -1]) * chance.randrange(10 ** chance.randrange(1, 19))
+        if depth < 4 and chance.random() < 0.4:
+            return [value(depth - 1) for _ in range(3)]
+        keys = ("".join(chance.choices("a.,=[]\\ {é/0", k=3)) for _ in range(3))
+        return {key: value(depth - 1) for key in keys}
+
+    values = {"tree": value(4), "tag": "${vars.tag}", "small": 2}
+    shown = {"tag": "{{ .Values.tag }}", "float": "{{ gt .Values.small 1.5 }}"}
+    shown["printed"] = "{{ .Values.tree }}"
+    write_chart(
+        work.path / "chart",
+        template=f"{TEMPLATE}---\n{config_map('z', **shown)}".replace(
+            "tree }}", "tree | toString | b64enc }}"
+        ),
+    )
+
+    whole, printed = (body["data"] for body in work.objects(local(values), sets=["tag=20240115"]))
+
+    assert json.loads(whole["values"])["tree"] == values["tree"]
+    assert (printed["tag"], printed["float"]) == ("20240115", "true")
+    assert b"e+" not in base64.b64decode(printed["printed"])
+
+
+def test_each_helm_renders_for_itself_and_both_give_one_release(work, only_tools):
+    hook = "metadata: {name: h, annotations: {helm.sh/hook: pre-delete}}\n"
+    write_chart(work.path / "chart", template=f"{TEMPLATE}---\napiVersion: v1\nkind: Pod\n{hook}")
+    work.write(
+        "chart/templates/NOTES.txt", "Helm {{ .Capabilities.HelmVersion.Version | trunc 2 }}"
+    )
+    work.write("chart/README.md", "Hello")
+    records = []
+    for helm in ("helm3", "helm"):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("PATH", os.environ["PATH"])
+            only_tools(helm=helm)
+            records.append(json.loads(work.fetch(local({"a": 1})).release.record))
+
+    assert [record.pop("info") for record in records] == [
+        {"notes": "Helm v3"},
+        {"notes": "Helm v4"},
+    ]
+    three, four = records
+    assert three["chart"] == four["chart"]
+    assert three["chart"]["files"] == [{"name": "README.md", "data": "SGVsbG8="}]
+    assert [hook["events"] for hook in four["hooks"]] == [["pre-delete"]]
+    assert (four["name"], four["namespace"], four["config"]) == ("web", "default", {"a": 1})
+
+
+def test_the_users_own_cluster_is_never_asked(work, site, monkeypatch):
+    monkeypatch.setenv("HELM_KUBEAPISERVER", site.url())
+    monkeypatch.setenv("KUBERNETES_MASTER", site.url())
+    write_chart(work.path / "chart")
+    assert work.fetch(local()).release
+    assert site.requests == []
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        '{{ fail (printf "bad password %q" .Values.password) }}',
+        "{{ fail (b64enc .Values.password) }}",
+        "a: { {{ toJson .Values }}: 1}",
+        "{{ fail (toString .Values.pin) }}",
+    ],
+)
+def test_no_failure_quotes_a_value(work, template):
+    write_chart(work.path / "chart", template=template)
+    message = work.failure(local({"password": 'hunter"2 <marker>', "pin": 4711, "name": "shop"}))
+    assert "shop/templates/main.yaml" in message
+    assert not re.search("hunter|marker|aHVudGVy|4711", message)

@@ -1,6 +1,8 @@
+import re
 import shutil
 
 import pytest
+import yaml
 
 from nodeimg.config.git_urls import parse_remote
 from nodeimg.support.cache import digest_of
@@ -209,3 +211,59 @@ def test_inside_a_git_hook_the_users_repository_is_left_alone(work, site, monkey
 def test_git_urls_split_as_in_kustomize(text, repository, folder, ref):
     remote = parse_remote(text)
     assert (remote.repository, remote.folder, remote.ref) == (repository, folder, ref)
+
+
+def test_a_url_that_may_be_a_file_or_a_repository_is_tried_both_ways(work, site, cache):
+    first = commit(site.root / "team/app", REMOTE)
+    gitlab = "api/v4/projects/7/repository/files/deploy%2Fapp.yaml/raw"
+    for path, name in [(gitlab, "gitlab"), ("get/latest", "short"), ("files/app", "with-ref")]:
+        site.put(path, config_map(name))
+    paths = ["team/app/base", f"{gitlab}?ref=main", "get/latest", "files/app?ref=main"]
+    work.write("ci/kustomization.yaml", {"resources": [site.url(path) for path in paths]})
+
+    fetched = work.fetch("ci/")
+
+    assert sorted(names(work.objects())) == ["far", "gitlab", "short", "with-ref"]
+    assert work.lock["git"] == {site.url("team/app HEAD"): first}
+    site.requests.clear()
+    assert work.fetch() == work.fetch(offline=True) == fetched
+    assert site.requests == []
+    shutil.rmtree(cache)
+    assert work.fetch(locked=True) == fetched
+    work.write("ci/kustomization.yaml", {"resources": [site.url("team/none")]})
+    message = work.failure()
+    assert "the server answered 404" in message
+    assert "team/none at HEAD" in message
+
+
+MARK = "hunter<2> 'of' the-marker"
+SECRET = {
+    "apiVersion": "v1",
+    "kind": "Secret",
+    "metadata": {"name": "s"},
+    "stringData": {"a": MARK},
+}
+
+
+@pytest.mark.parametrize(
+    ("kustomization", "secret"),
+    [
+        ({"resources": ["s.yaml"]}, {**SECRET, "metadata": {}}),
+        ({"resources": ["s.yaml"]}, {**SECRET, "kind": None}),
+        ({"resources": ["s.yaml"], "patches": [{"patch": yaml.dump(SECRET) + "\t["}]}, SECRET),
+        ({"patches": [{"patch": yaml.dump({"stringData": {"a": MARK}})}]}, SECRET),
+        (
+            {"patches": [{"patch": yaml.dump([{"path": "/data/a", "value": MARK, "op": "add"}])}]},
+            SECRET,
+        ),
+        ({"secretGenerator": [{"name": "s", "literals": [MARK]}]}, SECRET),
+        ({"secretGenerator": [{"name": "s", "literals": [f"a={MARK}", f"a={MARK}"]}]}, SECRET),
+        ({"secretGenerator": [{"name": "s", "envs": ["s.yaml"]}]}, b"a=\xff" + MARK.encode()),
+    ],
+)
+def test_no_failure_quotes_a_secrets_value(work, kustomization, secret):
+    work.write("ci/kustomization.yaml", kustomization)
+    work.write("ci/s.yaml", secret)
+    message = work.failure("ci/")
+    assert "kustomize failed" in message
+    assert not re.search("hunter|marker|104 117 110", message)

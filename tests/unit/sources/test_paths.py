@@ -2,6 +2,9 @@ import os
 
 import pytest
 
+from nodeimg.sources.model import Manifest
+from nodeimg.sources.objects import read_manifest
+from nodeimg.support.errors import Location
 from tests.support.workspace import config_map, names
 
 
@@ -76,3 +79,52 @@ def test_a_glob_takes_the_files_beside_a_kustomization(work):
     work.write("m/kustomization.yaml", "resources: []")
     work.write("m/a.yaml", config_map("a"))
     assert names(work.objects("m/*.yaml")) == ["a"]
+
+
+@pytest.mark.parametrize("pattern", ["m/", "m/**", "m/**/*.yaml", "m/*/**/*.yaml"])
+def test_folders_that_all_link_to_each_other_give_each_file_once(work, pattern):
+    folders = "abcdefghijkl"
+    for name in folders:
+        work.write(f"m/{name}/map.yaml", config_map(name))
+        for other in (*folders, "..", "self"):
+            target = "to-self" if other == "self" else f"../{other}"
+            (work.path / f"m/{name}/to-{other}").symlink_to(target)
+    assert sorted(names(work.objects(pattern))) == list(folders)
+
+
+def test_a_git_lfs_pointer_is_called_one(work, site):
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 9\n"
+    for name in ("m/crds.yaml", "shop.tgz", "chart/charts/db.tgz", "k/crds.yaml"):
+        work.write(name, pointer)
+    work.write("chart/Chart.yaml", "name: a\nversion: 1.0.0")
+    work.write("k/kustomization.yaml", "resources: [crds.yaml]")
+    for addon, name in [
+        ("m/", "m/crds.yaml"),
+        ("k/", "k/crds.yaml"),
+        (site.put("crds.yaml", pointer), site.url("crds.yaml")),
+        ({"helm": {"chart": "shop.tgz"}}, "shop.tgz"),
+        ({"helm": {"chart": "chart"}}, "chart/charts/db.tgz"),
+        ({"helm": {"chart": "chart", "valuesFiles": ["m/crds.yaml"]}}, "m/crds.yaml"),
+    ]:
+        assert f"{name} is a Git LFS pointer" in work.failure(addon)
+
+
+HEAD = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (HEAD + "  name: {{ .Release.Name }}\n", ("error", "t.yaml:4: is a Helm template")),
+        ('{{- include "all" . }}\n' + HEAD, ("error", "t.yaml:1: is a Helm template")),
+        (HEAD + "  name: #@ data.values.name\n", ("error", "t.yaml:4: is a ytt template")),
+        ('#@ load("@ytt:data", "data")\n' + HEAD + "  name: a", ("warning", "t.yaml:1: is a ytt")),
+        (config_map("a", ytt='#@ load("a", "b")\nb: 1\n', helm="{{ .Values.a }}"), None),
+    ],
+)
+def test_a_template_is_called_one_unless_an_object_only_carries_it(text, expected):
+    problems = read_manifest(Manifest(text.encode(), Location("t.yaml")), {}).problems
+    if expected:
+        assert (problems[0].severity, str(problems[0])[: len(expected[1])]) == expected
+    else:
+        assert problems == []

@@ -1,4 +1,5 @@
 import shutil
+import socket
 import threading
 
 import pytest
@@ -12,7 +13,6 @@ ONE, TWO = config_map("one"), config_map("two")
 def test_a_url_is_downloaded_once(work, site):
     url = site.put("app.yaml", ONE)
     fetched = work.fetch(url)
-    assert fetched.manifests[0].public
     assert work.lock["urls"] == {url: digest_of(ONE.encode())}
 
     site.put("app.yaml", TWO)
@@ -109,3 +109,30 @@ def test_every_failure_is_reported_at_its_line(work, site):
         assert problems[number].startswith(f"addons.yaml:{number + 5}: ")
         assert expected in problems[number]
     assert not (work.path / "addons.lock").exists()
+
+
+def test_only_a_url_on_the_internet_is_public(work, site, monkeypatch):
+    def is_public(url):
+        public = work.fetch(url).manifests[0].public
+        assert work.fetch(offline=True).manifests[0].public == public
+        return public
+
+    assert not is_public(site.put("app.yaml", ONE))
+
+    # As a proxy, the site answers for every host.
+    monkeypatch.setenv("http_proxy", site.url())
+    monkeypatch.setenv("no_proxy", "")
+    moved = 302, {"Location": "http://files.corp/app.yaml"}, b""
+    site.guard = lambda request: moved if "moved" in request.path else (200, {}, ONE.encode())
+    assert is_public("http://get.example.com/app.yaml")
+    assert not is_public("http://get.example.com/moved.yaml")
+    for host in ("localhost", "files", "git.internal.", "nas.LOCAL", "10.1.2.3", "[fd00::1]"):
+        assert not is_public(f"http://{host}/app.yaml")
+
+
+def test_a_public_name_with_a_private_address_is_not_public(work, site, monkeypatch):
+    resolve = socket.getaddrinfo
+    monkeypatch.setattr(socket, "getaddrinfo", lambda _, *a, **k: resolve("127.0.0.1", *a, **k))
+    monkeypatch.setenv("no_proxy", "*")
+    url = site.put("app.yaml", ONE).replace("127.0.0.1", "git.example.com")
+    assert not work.fetch(url).manifests[0].public
