@@ -1,12 +1,10 @@
 import base64
 import json
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from tests.support.cli import nodeimg, run
+from tests.support.site import running_site
 from tests.support.validation import crd, obj, widget, write
 
 VALUE = "hunter2hunter"
@@ -21,13 +19,12 @@ def key():
 
 
 @pytest.fixture
-def url(tmp_path):
-    """Serves the test's folder."""
-    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
+def site(tmp_path, monkeypatch):
+    """On loopback, and as the proxy also for any host on the internet."""
+    with running_site(tmp_path / "site") as running:
+        monkeypatch.setenv("http_proxy", running.url())
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        yield running
 
 
 def test_a_secret_with_data_needs_to_be_named(check):
@@ -124,13 +121,19 @@ def test_a_script_may_make_a_secret_from_what_it_finds_at_boot(project, text):
     assert script(project, text).errors == []
 
 
-def test_only_what_an_anonymous_url_serves_is_public(project, url):
-    files = {"s.yaml": SECRET, "v.yaml": obj("Secret", stringData={"a": "${vars.a}"})}
+def test_only_what_an_anonymous_url_serves_is_public(project, site):
+    url, variable = "http://get.example.com", obj("Secret", stringData={"a": "${vars.a}"})
+    site.guard = lambda r: (
+        200,
+        {},
+        json.dumps(variable if "v.yaml" in r.path else SECRET).encode(),
+    )
 
     def errors(source, **addon):
-        return project(files, [{"name": "s", "manifests": [source], **addon}]).errors
+        return project({}, [{"name": "s", "manifests": [source], **addon}]).errors
 
     assert errors(f"{url}/s.yaml") == []
+    assert "would be baked" in errors(site.url("s.yaml"))[0]
     assert errors(f"{url}/s.yaml?token=abc")
     assert errors(f"{url}/v.yaml", vars={"a": VALUE})
     patch = obj("Secret", "login", stringData={"password": "mine"})
