@@ -6,6 +6,7 @@ a list of `Pieces`, which the node quotes and joins once it has filled them.
 
 from __future__ import annotations
 
+import base64
 import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -32,6 +33,10 @@ Pieces = list[str | list[str]]
 
 # A Secret holds 1 MiB, here of base64. The node adds the times and the status.
 _LARGEST_PACKED = 1024 * 1024 * 3 // 4 - 256
+_OPTIONAL_EVENTS = {"test", "pre-upgrade", "post-upgrade"}
+# A template's actions but for comments, and the functions whose result differs at each call.
+_ACTION = re.compile(rb"\{\{(?!-?\s*/\*)([^{}]*)\}\}")
+_VARIES = re.compile(rb'(?<![\w.$"])(rand[A-Z]\w+|uuidv4|now|gen(CA|\w+Cert|PrivateKey))\b')
 _NEEDS_NO_QUOTES = re.compile(
     r"(?!(?i:y|n|yes|no|on|off|true|false|null)\Z)[A-Za-z]([\w./:@-]*[\w/])?", re.ASCII
 )
@@ -70,9 +75,14 @@ class ReleaseRecorder:
 
     def _record(self) -> tuple[Json | None, list[Problem]]:
         """It shows the objects as they are installed, as it would after a post-renderer."""
-        record, problems = withhold_secrets(
-            orjson.loads(self._release.record), self._baked, self._spec
-        )
+        record, left_out = _reproducible(orjson.loads(self._release.record))
+        record, problems = withhold_secrets(record, self._baked, self._spec)
+        subject = f"addon {self._spec.name}"
+        if left_out:
+            message = (
+                f"Helm's record leaves out what is random in each build: {', '.join(left_out)}"
+            )
+            problems.append(Problem(message, self._spec.at, object=subject, severity="note"))
         plain = [obj for obj in self._objects if not obj.hooks]
         manifest = record.get("manifest", "")
         if self._needs_rewriting(manifest, plain):
@@ -87,7 +97,6 @@ class ReleaseRecorder:
             return record, problems
         message = "the chart is too large for a Helm release, so it is installed without one"
         remedy = "Helm could not install it either: a release must fit in a Secret of 1 MiB."
-        subject = f"addon {self._spec.name}"
         return None, [Problem(message, self._spec.at, remedy, subject, severity="warning")]
 
     def _hook_change(self, hook: Json) -> Json | None:
@@ -120,6 +129,29 @@ class ReleaseRecorder:
         if orjson.dumps(obj.body) == before:
             return obj.body
         return _without_added_pull_policies(obj.body, orjson.loads(before))
+
+
+def _reproducible(record: Json) -> tuple[Json, list[str]]:
+    """Less the random notes and hooks that would change the image's digest, and their paths.
+
+    An upgrade renders its hooks anew. Those for other events but tests must stay.
+    """
+    name = dig(record, "chart", "metadata", "name")
+    varying = {
+        f"{name}/{template['name']}"
+        for template in dig(record, "chart", "templates") or ()
+        if any(map(_VARIES.search, _ACTION.findall(base64.b64decode(template["data"] or ""))))
+    }
+
+    def stays(hook: Json) -> bool:
+        return hook.get("path") not in varying or not set(hook["events"]) <= _OPTIONAL_EVENTS
+
+    hooks, info = record.get("hooks") or [], record.get("info") or {}
+    left_out = {hook["path"] for hook in hooks if not stays(hook)}
+    if (notes := f"{name}/templates/NOTES.txt") in varying:
+        left_out.add(notes)
+        info = {**info, "notes": ""}
+    return {**record, "hooks": list(filter(stays, hooks)), "info": info}, sorted(left_out)
 
 
 def _hook_identity(body: Any) -> list[Any]:

@@ -41,7 +41,7 @@ def selects(selector: Mapping[str, Any] | None, labels: Labels) -> bool:
     """Whether a selector in an object's form, with matchLabels and matchExpressions, holds."""
 
     def holds(term: Mapping[str, Any]) -> bool:
-        key, operator = term["key"], term["operator"]
+        key, operator = term["key"], str(term["operator"])
         if operator in ("Exists", "DoesNotExist"):
             return (key in labels) == (operator == "Exists")
         return (labels.get(key) in term["values"]) == (operator == "In")

@@ -1,6 +1,7 @@
 """Checking addons in this process, which is quicker than starting the CLI."""
 
 import json
+import os
 import textwrap
 from dataclasses import dataclass
 
@@ -78,6 +79,13 @@ def write(folder, files):
 def prepared(path):
     config = load_config(str(path), progress=Progress())
     return Checked(prepare(config, Settings(str(path)).context()))
+
+
+def checked_project(folder, files, /, addons=None, kubernetes="1.34", **top):
+    """Writes files and an addons.yaml, by default with one addon a file, and checks them."""
+    addons = list(files) if addons is None else addons
+    write(folder, {**files, "addons.yaml": {"kubernetes": kubernetes, "addons": addons, **top}})
+    return prepared(os.path.relpath(folder / "addons.yaml"))
 
 
 def validate(*argv, **options):

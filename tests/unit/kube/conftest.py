@@ -1,21 +1,15 @@
+from functools import partial
+
 import pytest
 
-from tests.support.validation import prepared, write
+from tests.support.validation import checked_project
 
 
 @pytest.fixture
 def project(tmp_path, monkeypatch):
     """Writes files and an addons.yaml in the working folder, and checks them."""
     monkeypatch.chdir(tmp_path)
-
-    def check(files, /, addons=None, kubernetes="1.34", **top):
-        addons = list(files) if addons is None else addons
-        write(
-            tmp_path, {**files, "addons.yaml": {"kubernetes": kubernetes, "addons": addons, **top}}
-        )
-        return prepared("addons.yaml")
-
-    return check
+    return partial(checked_project, tmp_path)
 
 
 @pytest.fixture

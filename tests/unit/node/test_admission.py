@@ -6,10 +6,8 @@ from graphlib import TopologicalSorter
 
 import pytest
 
-from tests.support.apiserver import api_server
 from tests.support.charts import chart, hook
-from tests.support.node import loopback_node
-from tests.support.validation import crd, obj, pod, prepared, write
+from tests.support.validation import checked_project, crd, obj, pod
 
 OPEN = {"x-kubernetes-preserve-unknown-fields": True}
 CRDS = [crd(OPEN, kind) for kind in ("Cert", "Issuer", "Widget")]
@@ -18,9 +16,7 @@ CRDS = [crd(OPEN, kind) for kind in ("Cert", "Issuer", "Widget")]
 @pytest.fixture
 def files_of(tmp_path):
     def files_of(files, *addons):
-        config = {"kubernetes": "1.34", "addons": list(addons)}
-        write(tmp_path, {**files, "addons.yaml": config})
-        checked = prepared(tmp_path / "addons.yaml")
+        checked = checked_project(tmp_path, files, list(addons))
         assert checked.errors == []
         return checked.bundle.files
 
@@ -28,7 +24,7 @@ def files_of(tmp_path):
 
 
 @pytest.fixture
-def plan(files_of):
+def manifest_plan(files_of):
     def plan(*objects):
         addon = {"name": "app", "namespace": "home", "manifests": ["app.yaml"]}
         return Plan(files_of({"app.yaml": [*CRDS, *objects]}, addon))
@@ -91,7 +87,7 @@ def webhook(name, *resources, group="example.com", operation="CREATE", **fields)
     return obj(kind, name, "admissionregistration.k8s.io/v1", webhooks=[entry])
 
 
-def server(name, secret=None):
+def backend(name, secret=None):
     volumes = [{"name": "tls", "secret": {"secretName": secret}}] if secret else []
     running = pod(name=name, volumes=volumes)
     running["metadata"]["labels"] = {"app": name}
@@ -107,10 +103,10 @@ def job(name):
     return obj("Job", name, "batch/v1", spec={"template": template})
 
 
-def test_an_issuer_and_an_operator_that_needs_its_certificate_both_come_up(plan):
-    made = plan(
-        *(*server("issuer"), webhook("issuer", "certs")),
-        *(*server("operator", "tls"), webhook("operator", "widgets")),
+def test_an_issuer_and_an_operator_that_needs_its_certificate_both_come_up(manifest_plan):
+    made = manifest_plan(
+        *(*backend("issuer"), webhook("issuer", "certs")),
+        *(*backend("operator", "tls"), webhook("operator", "widgets")),
         *(custom("Cert", "c", secretName="tls"), custom("Widget", "w"), custom("Issuer", "i")),
     )
     awaited = {name: made.awaited(name) for name in ("Cert c", "Widget w", "Issuer i")}
@@ -118,9 +114,9 @@ def test_an_issuer_and_an_operator_that_needs_its_certificate_both_come_up(plan)
 
 
 @pytest.mark.parametrize("policy", ["Fail", "Ignore"])
-def test_what_makes_a_webhooks_certificate_goes_ahead_of_it(plan, policy):
-    made = plan(
-        *(*server("own", "tls"), webhook("own", "*", failurePolicy=policy)),
+def test_what_makes_a_webhooks_certificate_goes_ahead_of_it(manifest_plan, policy):
+    made = manifest_plan(
+        *(*backend("own", "tls"), webhook("own", "*", failurePolicy=policy)),
         custom("Cert", "serving", secretName="tls", issuerRef={"name": "ca"}),
         custom("Issuer", "ca", ca={"secretName": "root"}),
         custom("Cert", "authority", secretName="root"),
@@ -131,12 +127,12 @@ def test_what_makes_a_webhooks_certificate_goes_ahead_of_it(plan, policy):
     assert bool(made.first_rules("own")) == (policy == "Ignore")
 
 
-def test_two_webhooks_that_each_match_the_others_certificate_do_not_wait_in_a_ring(plan):
-    made = plan(
+def test_two_webhooks_that_each_match_the_others_certificate_do_not_wait_in_a_ring(manifest_plan):
+    made = manifest_plan(
         *(
-            *server("a", "a-tls"),
+            *backend("a", "a-tls"),
             webhook("a", "certs"),
-            *server("b", "b-tls"),
+            *backend("b", "b-tls"),
             webhook("b", "certs"),
         ),
         *(custom("Cert", name, secretName=f"{name}-tls") for name in "ab"),
@@ -144,8 +140,10 @@ def test_two_webhooks_that_each_match_the_others_certificate_do_not_wait_in_a_ri
     assert not ("b" in made.awaited("Cert a") and "a" in made.awaited("Cert b"))
 
 
-def test_an_object_listed_before_a_webhook_is_created_before_it_acts_as_with_kubectl(plan):
-    made = plan(*server("own"), custom("Widget", "a"), webhook("own", "*"), custom("Widget", "b"))
+def test_an_object_listed_before_a_webhook_is_created_before_it_acts_as_with_kubectl(manifest_plan):
+    made = manifest_plan(
+        *backend("own"), custom("Widget", "a"), webhook("own", "*"), custom("Widget", "b")
+    )
     assert (made.awaited("Widget a"), made.awaited("Widget b")) == (set(), {"own"})
     assert made.first_rules("own") == []
 
@@ -158,17 +156,19 @@ def test_an_object_listed_before_a_webhook_is_created_before_it_acts_as_with_kub
         {"namespaceSelector": {"matchExpressions": [{"key": "checked", "operator": "Exists"}]}},
     ],
 )
-def test_a_webhook_that_would_not_see_an_object_does_not_hold_it(plan, narrowed):
-    made = plan(*server("own"), webhook("own", "widgets", **narrowed), custom("Widget", "w"))
+def test_a_webhook_that_would_not_see_an_object_does_not_hold_it(manifest_plan, narrowed):
+    made = manifest_plan(
+        *backend("own"), webhook("own", "widgets", **narrowed), custom("Widget", "w")
+    )
     assert made.awaited("Widget w") == set()
 
 
-def test_a_broad_webhook_holds_nothing_that_lies_beside_its_pods(plan):
+def test_a_broad_webhook_holds_nothing_that_lies_beside_its_pods(manifest_plan):
     elsewhere = {"metadata": {"namespace": "default"}}
     role = obj("Role", "r", "rbac.authorization.k8s.io/v1", **elsewhere)
-    beside = (*server("own", "tls"), obj("Secret", "tls"), custom("Cert", "c"))
+    beside = (*backend("own", "tls"), obj("Secret", "tls"), custom("Cert", "c"))
     subjects = (obj(), {**pod(), "metadata": {"name": "a", "namespace": "default"}})
-    made = plan(webhook("own", "*", group="*"), *beside, role, *subjects)
+    made = manifest_plan(webhook("own", "*", group="*"), *beside, role, *subjects)
     ahead = ("Pod own", "Service own", "Secret tls", "Cert c", "Role default/r")
     assert [made.awaited(name) for name in ahead] == [set()] * 5
     assert [made.awaited(name) for name in ("ConfigMap a", "Pod default/a")] == [{"own"}] * 2
@@ -177,7 +177,7 @@ def test_a_broad_webhook_holds_nothing_that_lies_beside_its_pods(plan):
 
 @pytest.mark.parametrize("later", [0, 1], ids=["its pods", "its Service"])
 def test_a_webhook_that_a_later_addon_runs_is_awaited_there(files_of, later):
-    running, service = server("own")[later], server("own")[1:][later:]
+    running, service = backend("own")[later], backend("own")[1:][later:]
     files = {"base.yaml": [*CRDS, *service, webhook("own", "*"), custom("Widget", "w")]}
     addons = [{"name": n, "namespace": "home", "manifests": [f"{n}.yaml"]} for n in ("base", "app")]
     made = files_of({**files, "app.yaml": running}, *addons)
@@ -188,7 +188,7 @@ def test_a_webhook_that_a_later_addon_runs_is_awaited_there(files_of, later):
 @pytest.mark.parametrize("matched", ["widgets", "certs"])
 def test_a_post_install_hook_comes_after_all_objects_and_before_its_webhook(chart_plan, matched):
     made = chart_plan(
-        *(*server("own"), webhook("own", matched), custom("Widget", "w")),
+        *(*backend("own"), webhook("own", matched), custom("Widget", "w")),
         obj("Gadget", "g", "elsewhere.example.com/v1"),
         hook(job("inject-ca"), "post-install"),
     )
@@ -199,7 +199,7 @@ def test_a_post_install_hook_comes_after_all_objects_and_before_its_webhook(char
 
 def test_a_webhook_that_a_post_install_hook_registers_holds_nothing(chart_plan):
     made = chart_plan(
-        *server("own"), hook(webhook("own", "*"), "post-install"), custom("Widget", "w")
+        *backend("own"), hook(webhook("own", "*"), "post-install"), custom("Widget", "w")
     )
     assert made.awaited("Widget w") == set()
     assert any("app/hooks" in made.earlier[name] for name in made.tasks if "admit" in name)
@@ -223,18 +223,6 @@ def test_hooks_go_by_weight_then_name_then_kind(chart_plan):
     ]
 
 
-@pytest.fixture(scope="module")
-def api(tools):
-    with api_server() as running:
-        yield running
-
-
-@pytest.fixture
-def node(api, tmp_path):
-    with loopback_node(api, tmp_path / "node") as made:
-        yield made
-
-
 def awaiting_a_certificate(kind):
     definition = crd(OPEN, kind)
     config = {"caBundle": "Cg==", "service": {"name": "convert", "namespace": "default"}}
@@ -243,7 +231,7 @@ def awaiting_a_certificate(kind):
     return definition
 
 
-def test_a_crd_that_awaits_its_ca_delays_only_its_own_resources(node, api, files_of):
+def test_a_crd_that_awaits_its_ca_delays_only_its_own_resources(node, server, files_of):
     inject = """
         kubectl get configmap/bystander configmap/sibling || { sleep 0.2; exec bash -e "$0"; }
         ca=$(kubectl config view --raw -o 'jsonpath={..certificate-authority-data}')
@@ -263,7 +251,7 @@ def test_a_crd_that_awaits_its_ca_delays_only_its_own_resources(node, api, files
     ]
     status = node.run(files_of(files, *addons))
     assert status["state"] == "ready", node.log()
-    assert api.http.get(api.path(custom("Late", "l"))).is_success
+    assert server.http.get(server.path(custom("Late", "l"))).is_success
 
 
 def test_a_crd_that_is_never_served_gives_the_servers_reason(node, files_of):
@@ -273,12 +261,13 @@ def test_a_crd_that_is_never_served_gives_the_servers_reason(node, files_of):
     assert "CABundle" in json.dumps(status["addons"][0]["causes"])
 
 
-@pytest.mark.parametrize("service", [(), server("gone")[1:]], ids=["no Service", "no pods"])
+@pytest.mark.parametrize("service", [(), backend("gone")[1:]], ids=["no Service", "no pods"])
 def test_a_webhook_that_fails_open_and_that_nothing_serves_is_harmless(
-    node, api, files_of, service
+    node, server, files_of, service
 ):
     dangling = webhook("gone", "*", group="*", failurePolicy="Ignore")
     addon = {"name": "app", "namespace": "home", "manifests": ["app.yaml"], "timeout": "20s"}
     status = node.run(files_of({"app.yaml": [dangling, *service, obj()]}, addon))
     assert status["state"] == "ready", node.log()
-    assert api.http.get(api.path(dangling)).json()["webhooks"][0]["rules"]
+    assert server.http.get(server.path(dangling)).json()["webhooks"][0]["rules"]
+    server.http.delete(server.path(dangling))

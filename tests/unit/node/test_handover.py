@@ -6,10 +6,8 @@ import random
 
 import pytest
 
-from tests.support.apiserver import api_server
 from tests.support.charts import HELMS, Helm, chart, hook
-from tests.support.node import loopback_node
-from tests.support.validation import crd, obj, prepared, widget
+from tests.support.validation import checked_project, crd, obj
 
 SETTINGS = """
     apiVersion: v1
@@ -21,33 +19,18 @@ SETTINGS = """
       {{ $key }}: {{ $value | quote }}
       {{- end }}
 """
+GROUP = "handover.example.com"
 ODD_TEXT = 'a "b": \\ \' #\n- c\u2028 é ${cluster.name}'
 
 
-@pytest.fixture(scope="module")
-def server(tools):
-    with api_server() as running:
-        yield running
-
-
 @pytest.fixture
-def node(server, tmp_path):
-    with loopback_node(server, tmp_path / "node") as made:
-        yield made
-
-
-@pytest.fixture
-def namespace(request):
-    return f"n{random.Random(request.node.name).randrange(10**8)}"
-
-
-@pytest.fixture
-def install(node, project, namespace):
+def install(node, tmp_path, monkeypatch, namespace):
     """Runs the plan of one addon, `app`. A second call is what `nodeimg apply` does."""
+    monkeypatch.chdir(tmp_path)
 
     def install(files, addon, **top):
         addons = [{"name": "app", "namespace": namespace, "wait": False, **addon}]
-        checked = project(files, addons, **top)
+        checked = checked_project(tmp_path, files, addons, **top)
         assert checked.errors == []
         assert node.run(checked.bundle.files)["state"] == "ready", node.log()[-3000:]
         return checked
@@ -167,16 +150,28 @@ def test_a_chart_too_large_for_a_release_is_installed_with_a_warning(
 
 
 @pytest.mark.parametrize("program", HELMS)
-def test_the_record_is_the_same_on_a_cold_cache(program, project, tools, tmp_path, monkeypatch):
+def test_the_record_is_the_same_on_a_cold_cache(program, tools, tmp_path, monkeypatch):
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/helm").symlink_to(tools / program)
     monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=":")
-    files = chart("app", SETTINGS, hook(obj(), "pre-install"))
-    first = project(files, [{"name": "app", **app_chart(a="1")}]).bundle.files
-    (tmp_path / "app/templates/000.yaml").touch()
-    monkeypatch.setenv("NODEIMG_CACHE_DIR", str(tmp_path / "cold"))
-    assert "steps/app/release.json" in first
-    assert prepared("addons.yaml").bundle.files == first
+    test = hook(obj(name="test-{{ randAlpha 9 | lower }}"), "test")
+    files = chart("app", SETTINGS, hook(obj(), "pre-install"), hook(obj(name="b"), "test"), test)
+    files["app/templates/NOTES.txt"] = "Installed at {{ now }}"
+
+    def build(folder):
+        monkeypatch.setenv("NODEIMG_CACHE_DIR", str(tmp_path / f"{folder}-cache"))
+        return checked_project(tmp_path / folder, files, [{"name": "app", **app_chart(a="1")}])
+
+    first, second = build("one"), build("two")
+
+    assert first.bundle.files == second.bundle.files
+    record = json.loads(first.bundle.files["steps/app/release.json"])
+    assert sorted(entry["name"] for entry in record["hooks"]) == ["a", "b"]
+    assert "app/templates/003.yaml, app/templates/NOTES.txt" in first.said("note")[0]
+
+
+def widget(**spec):
+    return obj("Widget", "w", f"{GROUP}/v1", spec=spec)
 
 
 def webhooks(*resources):
@@ -197,7 +192,7 @@ def webhooks(*resources):
 def test_an_edited_manifest_applies_with_no_conflict_and_removed_fields_go(
     tool, repeats, server, install, get, namespace
 ):
-    definition = crd({"x-kubernetes-preserve-unknown-fields": True})
+    definition = crd({"x-kubernetes-preserve-unknown-fields": True}, group=GROUP)
     before = [
         deployment(*repeats, ("A", "1"), ("B", "1"), replicas=2, minReadySeconds=5),
         obj(data={"a": "1", "b": "1"}, metadata={"labels": {"old": "x"}}),
@@ -218,8 +213,9 @@ def test_an_edited_manifest_applies_with_no_conflict_and_removed_fields_go(
     assert (web["spec"]["replicas"], web["spec"].get("minReadySeconds")) == (3, None)
     assert container(web)["env"] == [{"name": "A", "value": "2"}]
     assert (settings["data"], settings["metadata"].get("labels")) == ({"a": "2"}, None)
-    assert get("Widget", "w", "example.com/v1")["spec"] == {"a": 2}
+    assert get("Widget", "w", f"{GROUP}/v1")["spec"] == {"a": 2}
     (entry,) = server.http.get(server.path(webhooks())).json()["webhooks"]
+    server.http.delete(server.path(webhooks()))
     assert entry["rules"][0]["resources"] == ["secrets"]
 
 
