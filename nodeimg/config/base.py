@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -93,83 +93,92 @@ def host_needs(kubernetes: str) -> HostNeeds:
     return HostNeeds((0, 32) if minor >= (1, 37) else None, minor >= (1, 35))
 
 
-def choose_base(
-    flag: str | None,
-    base: Located | None,
-    kubernetes: Located | None,
-    tags: Sequence[str],
-    default_base: DefaultBase | None,
-    detect_version: DetectVersion | None,
-    progress: Progress,
-) -> Base:
-    stated = kubernetes.text.removeprefix("v") if kubernetes else None
-    if flag:
-        chosen = _custom(flag, "--base names it", stated, detect_version, progress)
-    elif base:
-        chosen = _custom(base.text, f"{base.at} names it", stated, detect_version, progress)
-        if stated and _differ(stated, chosen.kubernetes):
-            progress.warn(f"`kubernetes` is {stated}, but `base` wins: {chosen.kubernetes}")
-    elif kubernetes and stated:
-        chosen = _for_version(stated, kubernetes)
-    elif tagged := _for_tags(tags):
-        chosen = tagged
-    elif default_base and (image := default_base()):
-        chosen = _custom(image, "nothing names a version", None, detect_version, progress)
-        chosen = replace(chosen, named=False)
-    else:
-        chosen = newest_base()
-    for tag in tags:
-        if (named := version_in(tag)) and _differ(named, chosen.kubernetes):
-            progress.warn(f"{tag} says Kubernetes {named}, but its base holds {chosen.kubernetes}")
-    return chosen
+@dataclass(frozen=True)
+class BaseChooser:
+    """`pinned` are the bases that the lock holds. The others are as in `load_config`."""
 
+    pinned: Collection[str]
+    default_base: DefaultBase | None
+    detect_version: DetectVersion | None
+    progress: Progress
 
-def _for_version(version: str, located: Located) -> Base:
-    reason = f"{located.at} asks for Kubernetes {version}"
-    if version.count(".") == 2:
-        return _stock(version, reason)
-    if patch := _newest_patch(version):
-        return _stock(patch, reason)
-    minors = ", ".join(dict.fromkeys(map(_minor, known_images())))
-    raise located.error(
-        f"nodeimg knows no node image for Kubernetes {version}",
-        f"Take one of {minors}. For another, give all three numbers, or name an image in `base`.",
-    )
+    def choose(
+        self,
+        flag: str | None,
+        base: Located | None,
+        kubernetes: Located | None,
+        tags: Sequence[str],
+    ) -> Base:
+        stated = kubernetes.text.removeprefix("v") if kubernetes else None
+        warn = self.progress.warn
+        if flag:
+            chosen = self._custom(flag, "--base names it", stated)
+        elif base:
+            chosen = self._custom(base.text, f"{base.at} names it", stated)
+            if stated and _differ(stated, chosen.kubernetes):
+                warn(f"`kubernetes` is {stated}, but `base` wins: {chosen.kubernetes}")
+        elif kubernetes and stated:
+            chosen = self._for_version(stated, kubernetes)
+        elif tagged := self._for_tags(tags):
+            chosen = tagged
+        elif self.default_base and (image := self.default_base()):
+            chosen = replace(self._custom(image, "nothing names a version", None), named=False)
+        else:
+            chosen = newest_base()
+        for tag in tags:
+            if (named := version_in(tag)) and _differ(named, chosen.kubernetes):
+                warn(f"{tag} says Kubernetes {named}, but its base holds {chosen.kubernetes}")
+        return chosen
 
+    def _for_version(self, version: str, given: Located) -> Base:
+        reason = f"{given.at} asks for Kubernetes {version}"
+        if version.count(".") == 2:
+            return _stock(version, reason)
+        if patch := self._patch_of(version):
+            return _stock(patch, reason)
+        minors = ", ".join(dict.fromkeys(map(_minor, known_images())))
+        raise given.error(
+            f"nodeimg knows no node image for Kubernetes {version}",
+            f"Take one of {minors}. "
+            "For another, give all three numbers, or name an image in `base`.",
+        )
 
-def _for_tags(tags: Sequence[str]) -> Base | None:
-    for tag in tags:
-        if named := version_in(tag):
-            version = named if named in known_images() else _newest_patch(_minor(named))
-            if version:
-                return _stock(version, f"the tag {tag} names Kubernetes {named}")
-    return None
+    def _for_tags(self, tags: Sequence[str]) -> Base | None:
+        for tag in tags:
+            if named := version_in(tag):
+                version = named if named in known_images() else self._patch_of(_minor(named))
+                if version:
+                    return _stock(version, f"the tag {tag} names Kubernetes {named}")
+        return None
+
+    def _custom(self, image: str, reason: str, stated: str | None) -> Base:
+        reference = Reference.parse(image)
+        by_digest = {digest: version for version, digest in known_images().items()}
+        version = by_digest.get(reference.digest or "") or version_in(image)
+        # Upstream has no tag for a minor version.
+        is_upstream = reference.name == f"docker.io/{REPOSITORY}" and not reference.digest
+        if is_upstream and (patch := self._patch_of((reference.tag or "").removeprefix("v"))):
+            return _stock(patch, reason)
+        version = version or stated or (self.detect_version(image) if self.detect_version else None)
+        if match := _STATED.match((version or "").strip()):
+            return Base(image, match[1], reason)
+        assumed = newest_base().kubernetes
+        self.progress.warn(
+            f"cannot tell which Kubernetes {image} holds, so checks assume {assumed}. "
+            "Say which with `kubernetes:`"
+        )
+        return Base(image, assumed, reason)
+
+    def _patch_of(self, minor: str) -> str | None:
+        """The newest that the lock holds, so that a longer table moves no build, or else of all."""
+        patches = [version for version in known_images() if _minor(version) == minor]
+        held = [one for one in patches if f"docker.io/{_stock(one, '').reference}" in self.pinned]
+        return next(reversed(held or patches), None)
 
 
 def _stock(version: str, reason: str) -> Base:
     digest = known_images().get(version)
     return Base(f"{REPOSITORY}:v{version}" + (f"@{digest}" if digest else ""), version, reason)
-
-
-def _custom(
-    image: str, reason: str, stated: str | None, detect: DetectVersion | None, progress: Progress
-) -> Base:
-    reference = Reference.parse(image)
-    by_digest = {digest: version for version, digest in known_images().items()}
-    version = by_digest.get(reference.digest or "") or version_in(image)
-    # Upstream has no tag for a minor version.
-    is_upstream = reference.name == f"docker.io/{REPOSITORY}" and not reference.digest
-    if is_upstream and (patch := _newest_patch((reference.tag or "").removeprefix("v"))):
-        return _stock(patch, reason)
-    version = version or stated or (detect(image) if detect else None)
-    if match := _STATED.match((version or "").strip()):
-        return Base(image, match[1], reason)
-    assumed = newest_base().kubernetes
-    progress.warn(
-        f"cannot tell which Kubernetes {image} holds, so checks assume {assumed}. "
-        "Say which with `kubernetes:`"
-    )
-    return Base(image, assumed, reason)
 
 
 def version_in(image: str) -> str | None:
@@ -180,10 +189,6 @@ def version_in(image: str) -> str | None:
         if minors[0] - _MINORS_AROUND <= _numbers(match[0])[1] <= minors[-1] + _MINORS_AROUND:
             return match[0]
     return None
-
-
-def _newest_patch(minor: str) -> str | None:
-    return next((version for version in reversed(known_images()) if _minor(version) == minor), None)
 
 
 def _differ(one: str, other: str) -> bool:

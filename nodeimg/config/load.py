@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from nodeimg.config.addons import Surroundings, resolve_addons
-from nodeimg.config.base import DefaultBase, DetectVersion, choose_base, newest_base, running_base
+from nodeimg.config.base import BaseChooser, DefaultBase, DetectVersion, newest_base, running_base
 from nodeimg.config.entries import merge_entries
 from nodeimg.config.files import resolve_files
 from nodeimg.config.image_options import resolve_images
@@ -29,6 +29,7 @@ def load_config(
     base: str | None = None,
     tags: Sequence[str] = (),
     running: str | None = None,
+    pinned_bases: Collection[str] = (),
     progress: Progress,
     default_base: DefaultBase | None = None,
     detect_version: DetectVersion | None = None,
@@ -36,6 +37,7 @@ def load_config(
     """`vars` and `replace` win over the file's `vars` and `images.replace`.
 
     `running`, the Kubernetes version of a cluster that is up, wins over all that names a base.
+    A minor version stays on the patch that is among `pinned_bases`, the lock's keys.
     `default_base` is asked for an image only when nothing names a base or a Kubernetes version,
     and `detect_version` about a base only when nothing else gives its Kubernetes.
     """
@@ -58,7 +60,8 @@ def load_config(
         if running:
             chosen = running_base(running)
         else:
-            chosen = choose_base(base, *named, tags, default_base, detect, progress)
+            chooser = BaseChooser(pinned_bases, default_base, detect, progress)
+            chosen = chooser.choose(base, *named, tags)
     except NodeimgError as error:
         if not any(problem.at for problem in error.problems):
             raise

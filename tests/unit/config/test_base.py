@@ -92,6 +92,16 @@ def test_the_default_base_is_asked_for_only_when_nothing_names_a_version(work):
     assert default_image_of_kind("kind v0.99.0") is None
 
 
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [("kubernetes: 1.34", {}), ("base: kindest/node:v1.34", {}), ("{}", {"tags": ["a:v1.34"]})],
+)
+def test_a_minor_version_stays_on_the_patch_that_the_lock_holds(work, text, options):
+    pinned = [f"docker.io/kindest/node:v{v}@{known_images()[v]}" for v in ("1.33.7", "1.34.3")]
+    assert work.load(text, pinned_bases=pinned, **options).base.kubernetes == "1.34.3"
+    assert work.load(text, pinned_bases=pinned[:1], **options).base.kubernetes == "1.34.11"
+
+
 def test_a_running_cluster_wins_over_all(work):
     base = work.load("kubernetes: 1.31", base="a:v1.30.0", running="v1.34.3+k3s").base
     assert (base.kubernetes, work.progress.said) == ("1.34.3", [])
