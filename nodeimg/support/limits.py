@@ -19,6 +19,14 @@ def too_large(at: Location) -> NodeimgError:
     )
 
 
+def too_large_object(at: Location) -> NodeimgError:
+    return NodeimgError(
+        "an object here is larger than the 3 MiB that the API server takes",
+        "Split it, or put the data in an image or under `files`.",
+        at=at,
+    )
+
+
 def too_deep(at: Location) -> NodeimgError:
     return NodeimgError(
         f"is nested more than {MAX_DEPTH} levels deep, which is the limit",
