@@ -33,7 +33,11 @@ unit: $(INSTALLED)
 	$(BIN)/pytest -m 'not cluster' -n auto --maxprocesses 8 --dist loadfile --junitxml $(RESULTS)/unit.xml
 
 cluster: $(INSTALLED)
+ifeq ($(ON),vm)
+	tests/vm/run
+else
 	$(ANYWHERE) $(BIN)/pytest -m cluster --durations=10 --junitxml $(RESULTS)/cluster.xml
+endif
 
 lab:
 	$(LAB) --setup

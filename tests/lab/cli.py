@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from . import command, host, linux, lock, portable, publish, sandbox, services, steps
 from .images.published import IMAGES
+from .packages import CONDA, DEBIAN
 from .tools import TOOLS
 
 _EVERYTHING = (TOOLS, sandbox.ROOT, *(image.layout for image in IMAGES))
@@ -79,7 +80,7 @@ def _dispatch(options: argparse.Namespace) -> int:
         if options.setup:
             if running is None:
                 sandbox.stop()
-            steps.prune(_EVERYTHING)
+            steps.prune([*_EVERYTHING, *DEBIAN.values(), *CONDA.values()])
             return 0
         command.isolate()
         return command.run(options.command, command.environment(engine))
