@@ -85,7 +85,8 @@ class _Shown:
 
 
 def _namespace(name: str) -> Json:
-    metadata = {"name": name, "labels": {"kubernetes.io/metadata.name": name}}
+    """Its uid is empty rather than missing, which would make a template's functions fail."""
+    metadata = {"name": name, "uid": "", "labels": {"kubernetes.io/metadata.name": name}}
     return {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
 
 

@@ -159,6 +159,8 @@ def _flatten(value: Any, root: FieldPath) -> Iterator[tuple[FieldPath, Any]]:
 def _object(
     body: Any, document: Document, root: FieldPath, manifest: Manifest, vars: Mapping[str, Any]
 ) -> Iterator[ManifestObject]:
+    if len(orjson.dumps(body)) > limits.MAX_OBJECT_BYTES:
+        raise limits.too_large_object(document.at())
     at = document.at(root)
     _refuse_other_files(body, at)
     hooks: tuple[str, ...] = ()

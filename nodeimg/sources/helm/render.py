@@ -121,7 +121,7 @@ class Rendering:
         remedy = (
             f"Its `lookup` found no {', no '.join(missed[-3:])}: at build time it sees only what "
             "earlier addons bring. If that is the cause, list an addon with that object before "
-            "this one, set the value that turns the check off, or run helm from a `script`."
+            "this one, or set the value that turns the check off."
         )
         return NodeimgError(message, remedy if missed else None)
 

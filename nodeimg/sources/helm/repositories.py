@@ -25,6 +25,8 @@ from nodeimg.support.spelling import did_you_mean
 from nodeimg.support.tools import ToolFailed, fetch_failure, find_tool, run_tool
 from nodeimg.support.yaml.documents import load_documents
 
+_PULL_SECONDS = 300
+
 
 @dataclass(frozen=True)
 class _Listed:
@@ -176,7 +178,7 @@ def _login(address: str, folder: Path) -> list[str]:
 def _pull(argv: list[str], reference: str, folder: Path) -> None:
     """As in Docker, a registry on loopback may speak plain HTTP."""
     try:
-        run_tool(argv, folder)
+        run_tool(argv, folder, timeout=_PULL_SECONDS)
     except ToolFailed as error:
         is_plain = "HTTP response to HTTPS client" in error.said and "--plain-http" not in argv
         if not (is_plain and is_loopback(urlsplit(reference).hostname or "")):

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import base64
 import json
 import os
 import posixpath
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,8 +15,7 @@ from nodeimg.config.git_urls import Remote, parse_remote
 from nodeimg.config.model import KustomizeSource, UrlSource
 from nodeimg.sources.kustomize.git import fetch_overlay, lock_key
 from nodeimg.sources.kustomize.overlay import Link, Overlay, gather
-from nodeimg.sources.kustomize.secrets import refuse_encoded_placeholders, secrets_in
-from nodeimg.sources.masking import masked
+from nodeimg.sources.masking import masked, secrets_in_kustomization
 from nodeimg.sources.model import Fetched, Manifest, Origin
 from nodeimg.sources.pins import Pins
 from nodeimg.sources.urls import fetch_url
@@ -23,7 +24,9 @@ from nodeimg.support.cache import digest_of
 from nodeimg.support.context import Context
 from nodeimg.support.errors import InvalidInput, Location, NodeimgError
 from nodeimg.support.memo import memo_key, tool_version
+from nodeimg.support.placeholders import PLACEHOLDER
 from nodeimg.support.tools import ToolFailed, find_tool, run_tool
+from nodeimg.support.yaml.documents import load_documents
 
 
 def fetch_kustomization(source: KustomizeSource, pins: Pins, ctx: Context) -> Fetched:
@@ -46,7 +49,7 @@ def fetch_kustomization(source: KustomizeSource, pins: Pins, ctx: Context) -> Fe
         with ctx.progress.task(f"Building kustomization {name}"):
             output = _build(tree.files, root, top, ctx)
         if any(b"secretGenerator" in data for data in tree.files.values()):
-            refuse_encoded_placeholders(output, source.at)
+            _refuse_encoded_placeholders(output, source.at)
         return output
 
     version = tool_version(ctx.cache, "kustomize", "kubectl")
@@ -141,7 +144,9 @@ def _build(files: dict[str, bytes], root: str, top: str, ctx: Context) -> bytes:
         try:
             return run_tool([program, verb, "."], scratch / root)
         except ToolFailed as error:
-            said = masked(error, secrets_in(files)).replace(str(scratch.resolve()), top)
+            said = masked(error, secrets_in_kustomization(files)).replace(
+                str(scratch.resolve()), top
+            )
             raise NodeimgError(f"kustomize failed: {_cause(said)}") from None
 
 
@@ -151,3 +156,18 @@ def _cause(said: str) -> str:
         r"accumulating resources: accumulation err='.*?(must resolve to a file|is a directory)': "
     )
     return re.sub(noise, "", said)
+
+
+def _refuse_encoded_placeholders(output: bytes, at: Location) -> None:
+    """A kustomization's secretGenerator hides what it is given in base64."""
+    secrets = (d.value for d in load_documents(output, at) if d.value.get("kind") == "Secret")
+    for secret in secrets:
+        for encoded in (secret.get("data") or {}).values():
+            with suppress(ValueError):
+                found = PLACEHOLDER.search(base64.b64decode(str(encoded)).decode())
+                if found and not found["escape"]:
+                    raise NodeimgError(
+                        f"kustomize encodes {found[0]} in Secret {secret['metadata']['name']}, "
+                        "where it cannot be filled",
+                        "Write that Secret as a manifest with `stringData`.",
+                    )

@@ -26,7 +26,7 @@ _REPOSITORY_VARIABLES = re.compile(
 _SETTINGS = (
     *("-c", "core.autocrlf=false"),
     *("-c", "core.hooksPath=/dev/null"),
-    *("-c", "http.lowSpeedLimit=1"),
+    *("-c", "http.lowSpeedLimit=1024"),
     *("-c", "http.lowSpeedTime=60"),
 )
 
