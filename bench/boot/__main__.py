@@ -1,52 +1,46 @@
 """`python -m bench.boot [SCENARIO…]`, in the lab.
 
-bench/out/ keeps each scenario's latest samples, and the chart of them all.
+bench/out/ keeps every sample as it is taken, so a call takes only those that are still missing, and
+then draws the table and chart of all.
 """
 
 from __future__ import annotations
 
 import argparse
-import json
-import os
-import tempfile
 from fnmatch import fnmatch
-from pathlib import Path
 
-from bench.boot import report
+from bench.boot import report, samples
 from bench.boot.scenarios import SCENARIOS, Bench
-from bench.measure import Result, Sample, require_the_lab
-
-OUT = Path(__file__).parents[1] / "out"
+from bench.measure import require_the_lab
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(epilog=f"Scenarios: {', '.join(map(str, SCENARIOS))}")
     parser.add_argument("patterns", nargs="*", default=["*"], metavar="SCENARIO")
-    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument(
+        "--way", action="append", help="a pattern for the ways to take; default all"
+    )
+    parser.add_argument("--runs", type=int, default=5, help="0 only makes the ways' images")
+    parser.add_argument("--again", action="store_true", help="forget the chosen ways' samples")
+    parser.add_argument("--report", action="store_true", help="only draw; needs no lab")
     options = parser.parse_args()
-    require_the_lab()
     chosen = [s for pattern in options.patterns for s in SCENARIOS if fnmatch(str(s), pattern)]
+    if not chosen:
+        parser.error("no scenario has such a name")
 
-    OUT.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ["NODEIMG_CACHE_DIR"] = f"{folder}/cache"
-        bench = Bench(Path(folder))
-        try:
-            for scenario in chosen:
-                results = bench.measure(scenario, options.runs)
-                seconds = {way: [s.seconds for s in r.samples] for way, r in results.items()}
-                (OUT / f"{scenario}.json").write_text(json.dumps(seconds))
-        finally:
-            bench.remove_images()
+    if not options.report:
+        require_the_lab()
+        bench = Bench()
+        for scenario in chosen:
+            ways = [w for w in scenario.ways if any(fnmatch(w, p) for p in options.way or ["*"])]
+            if options.again:
+                samples.forget(str(scenario), ways)
+            bench.measure(scenario, ways, options.runs)
 
-    latest = {s: _read(path) for s in SCENARIOS if (path := OUT / f"{s}.json").exists()}
-    (OUT / "boot.svg").write_text(report.chart(latest))
-    print(report.table(latest))
-
-
-def _read(path: Path) -> dict[str, Result]:
-    seconds = json.loads(path.read_text())
-    return {way: Result(tuple(map(Sample, samples))) for way, samples in seconds.items()}
+    results = {scenario: taken for scenario in SCENARIOS if (taken := samples.read(str(scenario)))}
+    samples.OUT.mkdir(exist_ok=True)
+    (samples.OUT / "boot.svg").write_text(report.chart(results))
+    print(report.table(results))
 
 
 main()

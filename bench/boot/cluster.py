@@ -11,10 +11,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench.boot.stacks import Json
-from bench.measure import NODEIMG, Word, run
+from bench.measure import Word, run
 
 NAME = "bench"
 PATIENCE = 600
+# What a kind config can do for a quicker start.
+_TUNING = {
+    "kind": "ClusterConfiguration",
+    "controllerManager": {
+        "extraArgs": {"leader-elect": "false", "kube-api-qps": "200", "kube-api-burst": "400"}
+    },
+    "scheduler": {"extraArgs": {"leader-elect": "false"}},
+}
 
 
 @dataclass(frozen=True)
@@ -24,16 +32,19 @@ class Cluster:
     nodes: int
 
     @classmethod
-    def stock(cls, folder: Path, nodes: int) -> Cluster:
-        roles = [{"role": "control-plane"}, *[{"role": "worker"}] * (nodes - 1)]
-        head = {"kind": "Cluster", "apiVersion": "kind.x-k8s.io/v1alpha4"}
-        (folder / "kind.yaml").write_text(json.dumps({**head, "nodes": roles}))
+    def stock(cls, folder: Path, nodes: int, patches: Sequence[Json] = ()) -> Cluster:
+        config = {
+            "kind": "Cluster",
+            "apiVersion": "kind.x-k8s.io/v1alpha4",
+            "nodes": [{"role": "control-plane"}, *[{"role": "worker"}] * (nodes - 1)],
+            "kubeadmConfigPatches": list(map(json.dumps, patches)),
+        }
+        (folder / "kind.yaml").write_text(json.dumps(config))
         return cls(folder / "kind.yaml", folder / "kubeconfig", nodes)
 
     @classmethod
-    def quick(cls, folder: Path) -> Cluster:
-        run(*NODEIMG, "init", "--addons", folder / "addons.yaml", "--kind-config")
-        return cls(folder / "kind.yaml", folder / "kubeconfig", 1)
+    def tuned(cls, folder: Path) -> Cluster:
+        return cls.stock(folder, 1, [_TUNING])
 
     @contextmanager
     def running(self, image: str) -> Iterator[None]:

@@ -18,7 +18,7 @@ _PANEL_WIDTH, _PANEL_HEIGHT = _LABEL + _BAR + _FIGURE, (len(_COLUMNS) + 2) * _RO
 
 
 def table(results: Results) -> str:
-    header = ["Scenario", *_COLUMNS, "Best peer ÷ nodeimg", "Overhead: nodeimg, best peer"]
+    header = ["Scenario", *_COLUMNS, "Best peer ÷ nodeimg", "Runs"]
     compared = _with_peers(results)
     others = [
         [scenario.title, way, result.cell(1)]
@@ -33,15 +33,14 @@ def table(results: Results) -> str:
 
 
 def _with_peers(results: Results) -> Results:
-    return {scenario: ways for scenario, ways in results.items() if PEERS[0] in ways}
+    return {s: ways for s, ways in results.items() if OURS in ways and ways.keys() & PEERS}
 
 
 def _cells(ways: Ways) -> list[str]:
-    ours, best = ways[OURS].median, min(ways[peer].median for peer in PEERS)
-    floor = ways[EMPTY].median if EMPTY in ways else None
-    overhead = "" if floor is None else f"{ours - floor:.1f}, {best - floor:.1f}"
+    ours, best = ways[OURS].median, min(ways[peer].median for peer in PEERS if peer in ways)
+    runs = sorted({len(result.samples) for result in ways.values()})
     cells = [ways[way].cell(1) if way in ways else "" for way in _COLUMNS]
-    return [*cells, f"{best / ours:.2f}", overhead]
+    return [*cells, f"{best / ours:.2f}", " or ".join(map(str, runs))]
 
 
 def chart(results: Results) -> str:
@@ -61,7 +60,7 @@ def chart(results: Results) -> str:
 
 
 def _row_of(scenario: Scenario) -> tuple[object, ...]:
-    return scenario.stack, scenario.version, scenario.quick, scenario.cold
+    return scenario.stack, scenario.version, scenario.tuned, scenario.cold, scenario.limited
 
 
 def _panel(scenario: Scenario, ways: Ways, longest: float) -> Iterator[str]:

@@ -3,98 +3,121 @@
 from __future__ import annotations
 
 import os
-import subprocess
-import tempfile
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
+from functools import cache
 
 from bench import images
-from bench.boot import stacks
+from bench.boot import programs, samples, stacks, throttle
 from bench.boot.cluster import Cluster
-from bench.boot.ways import EMPTY, OURS, PEERS, Way, Ways
-from bench.measure import Result, Sample, interleave, run
+from bench.boot.ways import EMPTY, OURS, PEERS, STOCK, Way, Ways
+from bench.measure import run
+from tests.lab.host import CACHE
 
-STOCK_EMPTY = "empty cluster, stock config"
 TENFOLD = "nodeimg, ten times the bytes"
 
 _BASES = {"1.30": "LAB_NODE_IMAGE_130", "1.34": "LAB_NODE_IMAGE"}
+_WORK = CACHE / "bench"
 
 
 @dataclass(frozen=True)
 class Scenario:
-    """`quick` takes the kind config of `nodeimg init`. `cold` starts with an empty engine."""
+    """`tuned` gives all but nodeimg a tuned kind config. `cold` starts with an empty engine, and
+    `limited` holds the registry to the speed of a CI runner's network."""
 
     stack: str
     version: str
     nodes: int
-    quick: bool = False
+    tuned: bool = False
     cold: bool = False
+    limited: bool = False
     ways: tuple[str, ...] = (EMPTY, *PEERS, OURS)
 
     def __str__(self) -> str:
-        marks = ["quick"] * self.quick + ["cold"] * self.cold + ["tenfold"] * (TENFOLD in self.ways)
+        marks = ["tuned"] * self.tuned + ["cold"] * self.cold + ["limited"] * self.limited
+        marks += ["variants"] * (TENFOLD in self.ways)
         return "-".join([self.stack, self.version, str(self.nodes), *marks])
 
     @property
     def title(self) -> str:
         nodes = "1 node" if self.nodes == 1 else f"{self.nodes} nodes"
-        marks = ["config of init"] * self.quick + ["cold runner"] * self.cold
+        marks = ["peers tuned"] * self.tuned + ["cold runner"] * self.cold
+        marks += [f"{throttle.BYTES_PER_SECOND / 1e6:.0f} MB/s"] * self.limited
         return ", ".join([self.stack.capitalize(), self.version, nodes, *marks])
 
 
+_COMPARED = (*PEERS, OURS)
 SCENARIOS = (
-    *(Scenario(s, v, n) for s in ("small", "large") for v in ("1.34", "1.30") for n in (1, 3)),
-    Scenario("small", "1.34", 1, quick=True, ways=(STOCK_EMPTY, EMPTY, *PEERS, OURS)),
-    Scenario("small", "1.34", 1, ways=(OURS, TENFOLD)),
-    *(Scenario("small", "1.34", n, cold=True, ways=(*PEERS, OURS)) for n in (1, 3)),
+    *(Scenario(stack, "1.34", nodes) for stack in ("small", "large") for nodes in (1, 3)),
+    Scenario("small", "1.30", 1),
+    Scenario("small", "1.34", 1, tuned=True),
+    Scenario("real", "1.34", 1, ways=_COMPARED),
+    Scenario("small", "1.34", 1, ways=(OURS, STOCK, TENFOLD)),
+    # Last, since they empty the engine.
+    *(Scenario("small", "1.34", nodes, cold=True, ways=_COMPARED) for nodes in (1, 3)),
+    Scenario("small", "1.34", 1, cold=True, limited=True, ways=_COMPARED),
 )
 
 
 class Bench:
-    """Keeps each way's image from one scenario to the next."""
+    """The ways' images stay in the lab's registry, and their files in its folder."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._ways: dict[tuple[str, str], Ways] = {}
+    def __init__(self) -> None:
+        os.environ["NODEIMG_CACHE_DIR"] = str(_WORK / "cache")
 
-    def measure(self, scenario: Scenario, runs: int) -> dict[str, Result]:
-        boots: dict[str, Callable[[], Sample]] = {}
-        for name in scenario.ways:
-            ways = self._ways_for("huge" if name == TENFOLD else scenario.stack, scenario.version)
-            way = ways.prepare({STOCK_EMPTY: EMPTY, TENFOLD: OURS}.get(name, name))
-            run("docker", "pull", way.image)
-            cluster = self._cluster(scenario.nodes, scenario.quick and name != STOCK_EMPTY)
-            boots[name] = partial(self._boot, way, cluster, scenario)
-        return interleave(boots, runs)
+    def measure(self, scenario: Scenario, names: Sequence[str], runs: int) -> None:
+        """Takes the ways in turn, so that drift hits all alike, until each has `runs` samples."""
+        names = [name for name in names if not runs or samples.count(str(scenario), name) < runs]
+        with throttle.limited_registry() if scenario.limited else nullcontext():
+            ways = {name: _prepare(scenario, name) for name in names}
+            for number in range(runs):
+                for name, way in ways.items():
+                    if samples.count(str(scenario), name) == number:
+                        seconds = _boot(scenario, name, way)
+                        samples.add(str(scenario), name, seconds)
+                        print(
+                            f"{scenario}, run {number + 1}: {name}: {seconds:.2f} s",
+                            file=sys.stderr,
+                        )
 
-    def remove_images(self) -> None:
-        made = [image for ways in self._ways.values() for image in ways.images]
-        subprocess.run(["docker", "rmi", "--force", *made], capture_output=True, check=False)
 
-    def _boot(self, way: Way, cluster: Cluster, scenario: Scenario) -> Sample:
-        if scenario.cold:
-            # BuildKit's cache would keep the base's layers. The lab restores its own images.
-            run("docker", "builder", "prune", "--all", "--force")
-            run("docker", "image", "prune", "--all", "--force")
-        os.sync()
-        start = time.perf_counter()
-        if scenario.cold:
-            run("docker", "pull", way.image)
-        with cluster.running(way.image):
-            way.then(cluster)
-            return Sample(time.perf_counter() - start)
+def _prepare(scenario: Scenario, name: str) -> Way:
+    ways = _ways_for("huge" if name == TENFOLD else scenario.stack, scenario.version)
+    way = ways.prepare(OURS if name == TENFOLD else name, scenario.limited)
+    if not scenario.cold:
+        run("docker", "pull", way.image)
+    return way
 
-    def _ways_for(self, stack: str, version: str) -> Ways:
-        if (stack, version) not in self._ways:
-            folder = Path(tempfile.mkdtemp(dir=self._folder))
-            is_flat = stack != "large"
-            addons = stacks.flat(stack, images.STACKS[stack]) if is_flat else stacks.large(folder)
-            self._ways[stack, version] = Ways(addons, os.environ[_BASES[version]], folder)
-        return self._ways[stack, version]
 
-    def _cluster(self, nodes: int, quick: bool) -> Cluster:
-        folder = Path(tempfile.mkdtemp(dir=self._folder))
-        return Cluster.quick(folder) if quick else Cluster.stock(folder, nodes)
+@cache
+def _ways_for(stack: str, version: str) -> Ways:
+    folder = _WORK / f"{stack}-{version}"
+    folder.mkdir(parents=True, exist_ok=True)
+    if stack == "real":
+        addons = programs.stack()
+    elif stack == "large":
+        addons = stacks.large(folder)
+    else:
+        addons = stacks.flat(stack, images.STACKS[stack])
+    return Ways(addons, os.environ[_BASES[version]], folder)
+
+
+def _boot(scenario: Scenario, name: str, way: Way) -> float:
+    is_tuned = scenario.tuned and name != OURS
+    cluster = Cluster.tuned(_WORK) if is_tuned else Cluster.stock(_WORK, scenario.nodes)
+    if scenario.cold:
+        # BuildKit's cache would keep the base's layers. The lab restores its own images.
+        run("docker", "builder", "prune", "--all", "--force")
+        run("docker", "image", "prune", "--all", "--force")
+    os.sync()
+    start = time.perf_counter()
+    if scenario.cold:
+        run("docker", "pull", way.image)
+    with cluster.running(way.image):
+        way.then(cluster)
+        if scenario.stack == "real":
+            programs.await_answers()
+        return time.perf_counter() - start

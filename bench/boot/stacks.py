@@ -105,10 +105,12 @@ def _crd(number: int) -> Json:
 
 def _webhook(image: str, scratch: Path) -> list[Json]:
     key, certificate = scratch / "webhook.key", scratch / "webhook.crt"
-    run(
-        *("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=webhook"),
-        *("-addext", "subjectAltName=DNS:webhook.default.svc", "-keyout", key, "-out", certificate),
-    )
+    if not certificate.exists():
+        run(
+            *("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=webhook"),
+            *("-days", "3650", "-addext", "subjectAltName=DNS:webhook.default.svc"),
+            *("-keyout", key, "-out", certificate),
+        )
     deployment = workload(
         "Deployment",
         "webhook",

@@ -5,16 +5,21 @@ from __future__ import annotations
 import json
 import os
 import shutil
+import subprocess
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
+from hashlib import sha256
 from pathlib import Path
 
+from bench.boot import throttle
 from bench.boot.cluster import NAME, Cluster
 from bench.boot.stacks import Addons
 from bench.measure import NODEIMG, run
 
 EMPTY, LOAD, PULL, IMPORT, OURS = "empty cluster", "kind load", "pull", "import at boot", "nodeimg"
+STOCK = "nodeimg, boot: stock"
 PEERS = (LOAD, PULL, IMPORT)
 
 _MIRROR = """\
@@ -45,18 +50,31 @@ class Ways:
     def __init__(self, addons: Addons, base: str, folder: Path) -> None:
         self._addons, self._base, self._folder = addons, base, folder
         self._files = addons.write(folder)
-        self.images: list[str] = []
+        digests = [run("crane", "digest", "--insecure", name) for name in (base, *addons.images)]
+        self._inputs = sha256("".join([Path(__file__).read_text(), *digests]).encode()).hexdigest()[
+            :12
+        ]
 
-    def prepare(self, name: str) -> Way:
+    def prepare(self, name: str, limited: bool) -> Way:
+        """`limited` has the engine and the nodes pull through the throttle."""
+        registry = os.environ["LAB_REGISTRY"]
+        host, _, port = registry.rpartition(":")
+        port = str(throttle.PORT) if limited else port
+        then: Callable[[Cluster], None]
         if name == EMPTY:
-            return Way(self._base, _await_empty)
-        if name == LOAD:
-            return Way(self._base, partial(self._load, archive=self._saved))
-        if name == PULL:
-            return Way(self._with_mirror, self._apply)
-        if name == IMPORT:
-            return Way(self._with_archives, self._await_import)
-        return Way(self._baked, _await_nodeimg)
+            image, then = self._base, _await_empty
+        elif name == LOAD:
+            image, then = self._base, partial(self._load, archive=self._saved())
+        elif name == PULL:
+            image, then = (
+                self._derive(f"mirror{port}", partial(self._add_mirror, port)),
+                self._apply,
+            )
+        elif name == IMPORT:
+            image, then = self._derive("archives", self._add_archives), self._await_import
+        else:
+            image, then = self._baked("stock" if name == STOCK else "quick"), _await_nodeimg
+        return Way(image.replace(registry, f"{host}:{port}"), then)
 
     def _apply(self, cluster: Cluster) -> None:
         for path, wave in zip(self._files, self._addons.waves, strict=True):
@@ -72,34 +90,30 @@ class Ways:
             run("docker", "exec", node, "systemctl", "start", "import.service")
         self._apply(cluster)
 
-    @cached_property
     def _saved(self) -> Path:
         """Saved beforehand, which spares the peer the slower half of `kind load docker-image`."""
-        archive = self._folder / "saved.tar"
-        for image in self._addons.images:
-            run("docker", "pull", image)
-        run("docker", "save", "-o", archive, *self._addons.images)
-        run("docker", "rmi", *self._addons.images)
+        archive = self._folder / f"saved-{self._inputs}.tar"
+        if not archive.exists():
+            for old in self._folder.glob("saved-*"):
+                old.unlink()
+            for image in self._addons.images:
+                run("docker", "pull", image)
+            run("docker", "save", "-o", archive, *self._addons.images)
+            run("docker", "rmi", *self._addons.images)
         return archive
 
-    @cached_property
-    def _with_mirror(self) -> str:
+    def _add_mirror(self, port: str, root: Path) -> None:
         """The mirror is set in the image, which spares the peer a restart of containerd."""
-        registry = os.environ["LAB_REGISTRY"]
         network = json.loads(run("docker", "network", "inspect", "kind"))[0]["IPAM"]["Config"]
         gateway = next(entry["Gateway"] for entry in network if "." in entry["Subnet"])
         config = run(
             "docker", "run", "--rm", "--entrypoint=cat", self._base, "/etc/containerd/config.toml"
         )
-        hosts = f'[host."http://{gateway}:{registry.rpartition(":")[2]}"]\n'
-        root = self._folder / "mirror" / "root"
+        hosts = root / f"etc/containerd/certs.d/{os.environ['LAB_REGISTRY']}/hosts.toml"
         _write(root / "etc/containerd/config.toml", config + _MIRROR)
-        _write(root / f"etc/containerd/certs.d/{registry}/hosts.toml", hosts)
-        return self._derive(root)
+        _write(hosts, f'[host."http://{gateway}:{port}"]\n')
 
-    @cached_property
-    def _with_archives(self) -> str:
-        root = self._folder / "archives" / "root"
+    def _add_archives(self, root: Path) -> None:
         units = root / "etc/systemd/system"
         _write(units / "import.service", _IMPORT_UNIT)
         (units / "multi-user.target.wants").mkdir()
@@ -111,34 +125,32 @@ class Ways:
             run("crane", "pull", "--insecure", "--format=oci", "--annotate-ref", image, layout)
             run("tar", "-cf", root / f"archives/{number}.tar", "-C", layout, ".")
             shutil.rmtree(layout)
-        return self._derive(root)
 
-    @cached_property
-    def _baked(self) -> str:
+    def _baked(self, boot: str) -> str:
         addons = [
             {"name": path.stem, "manifests": [path.name], "bakeSecrets": True, "timeout": "10m"}
             for path in self._files
         ]
         config = self._folder / "addons.yaml"
-        config.write_text(json.dumps({"base": self._base, "addons": addons}))
-        tag = self._tag("nodeimg")
+        config.write_text(json.dumps({"base": self._base, "boot": boot, "addons": addons}))
+        config.with_suffix(".lock").unlink(missing_ok=True)
+        tag = self._tag(f"nodeimg-{boot}")
         run(*NODEIMG, "build", "--addons", config, "--push", "-t", tag)
         return tag
 
-    def _derive(self, root: Path) -> str:
-        tag = self._tag(root.parent.name)
-        _write(root.parent / "Dockerfile", f"FROM {self._base}\nCOPY root/ /\n")
-        run("docker", "build", "-t", tag, root.parent)
-        run("docker", "push", tag)
-        shutil.rmtree(root.parent)
+    def _derive(self, way: str, fill: Callable[[Path], None]) -> str:
+        """The base with one more layer, unless the registry has that from an earlier call."""
+        tag = self._tag(way)
+        if subprocess.run(["crane", "digest", "--insecure", tag], capture_output=True).returncode:
+            with tempfile.TemporaryDirectory(dir=self._folder) as scratch:
+                root, layer = Path(scratch, "root"), Path(scratch, "layer.tar.gz")
+                fill(root)
+                run("tar", "-I", "pigz --fast", "-cf", layer, "-C", root, *os.listdir(root))
+                run("crane", "append", "--insecure", "--base", self._base, "-f", layer, "-t", tag)
         return tag
 
     def _tag(self, way: str) -> str:
-        version = self._base.rpartition(":")[2]
-        self.images.append(
-            f"{os.environ['LAB_REGISTRY']}/bench/{way}-{self._addons.name}:{version}"
-        )
-        return self.images[-1]
+        return f"{os.environ['LAB_REGISTRY']}/bench/{way}-{self._addons.name}:{self._inputs}"
 
 
 def _await_empty(cluster: Cluster) -> None:

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from nodeimg.bundle.model import Bundle
 from nodeimg.config.model import Config
+from nodeimg.image.base_images import BaseImages
 from nodeimg.image.layers import small_layers
 from nodeimg.image.model import BlobSource, Blueprint, finished
-from nodeimg.image.preload import preload_layers
+from nodeimg.image.preload import Preloader
+from nodeimg.image.preload_records import as_named
 from nodeimg.image.record import labels
 from nodeimg.image.resolve import Resolver, Target
 from nodeimg.support.context import Context
 from nodeimg.support.errors import NodeimgError
+from nodeimg.support.reference import Reference
 
 # Docker stops at 125 layers, and a user may want to add a few.
 _MAX_LAYERS = 120
@@ -57,25 +60,35 @@ def _blueprint(
     config: Config, bundle: Bundle, target: Target, created: int, resolver: Resolver, ctx: Context
 ) -> Blueprint:
     base, blob = target.base.image, resolver.registries.blob
-    small = small_layers(bundle, config.files, base, blob, ctx)
-    room = _MAX_LAYERS - len(base.layers) - len(small)
-    if room < (2 if target.images else 0):
+    work = Preloader(blob, ctx.cache, resolver.pool, resolver.unpackers, ctx.progress)
+    own = BaseImages(base, work) if config.boot == "quick" and BaseImages.may_be_in(base) else None
+    preloaded = [own.start()] if own else []
+    small = small_layers(bundle, config, base, blob, ctx)
+    room = _MAX_LAYERS - len(base.layers) - len(preloaded) - len(small)
+    if room < (3 if target.images or own else 0):
         raise NodeimgError(
             f"the base has {len(base.layers)} layers, and an image can have {_MAX_LAYERS} in all",
             "Build on a base with fewer layers.",
         )
-    # An image that the input names by tag and digest must not answer for the tag alone.
-    images = [
-        replace(image, reference=replace(name, tag=None)) if name.digest else image
-        for name, image in target.images.items()
-    ]
-    preloaded = preload_layers(
-        images, blob, ctx.cache, resolver.pool, resolver.unpackers, ctx.progress, room
-    )
+    images = dict(zip(target.images, as_named(target.images), strict=True))
+    if images or own:
+        packed = {images[name].reference for name in _unlinkable(config, bundle, images)}
+        preloaded += work.layers(list(images.values()), base.platform, room, packed)
     return Blueprint(
         base=base,
         layers=(*preloaded, *map(finished, small)),
         labels=labels(config, bundle, base, list(target.images.values()), created),
         created=created,
         preloads=bool(preloaded),
+        lighter=own.lighter() if own else {},
     )
+
+
+def _unlinkable(config: Config, bundle: Bundle, names: Iterable[Reference]) -> list[Reference]:
+    """An image volume needs a snapshot for every layer, and a user namespace real folders.
+
+    Every pod with a user namespace also runs the sandbox image, which an addon may name too.
+    """
+    patterns = ("*/pause", *config.images.volumes, *config.images.copy)
+    used = {Reference.parse(u.image) for u in bundle.images if u.as_volume or u.in_user_namespace}
+    return [name for name in names if name in used or name.matches(patterns)]

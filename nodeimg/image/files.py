@@ -17,11 +17,11 @@ from nodeimg.config.files import RESERVED
 from nodeimg.config.model import FileSpec
 from nodeimg.image.basefs import BasePath
 from nodeimg.oci.model import Layer
+from nodeimg.oci.rootfs import resolve
 from nodeimg.oci.tar import END, Inode, header, padding
 from nodeimg.support.cache import BlobWriter, Cache
 from nodeimg.support.errors import InvalidInput, NodeimgError, Problem
 
-_MAX_SYMLINKS = 40
 _CHUNK = 1 << 20
 _NEW_FOLDER = BasePath("folder")
 
@@ -87,17 +87,13 @@ def _real_path(file: FileSpec, base: Mapping[str, BasePath]) -> str:
 
 def _follow(path: str, base: Mapping[str, BasePath]) -> str | None:
     """`path` with no symlink in it. None for a loop."""
-    real, todo, followed = "/", path.split("/"), 0
-    while todo:
-        step = posixpath.normpath(posixpath.join(real, todo.pop(0)))
-        if (found := base.get(step)) is None or found.kind != "symlink":
-            real = step
-        elif (followed := followed + 1) > _MAX_SYMLINKS:
-            return None
-        else:
-            real = "/" if found.target.startswith("/") else real
-            todo[:0] = found.target.split("/")
-    return real
+    names = resolve(
+        os.fsencode(path),
+        "",
+        lambda folder, name: f"{folder}/{os.fsdecode(name)}",
+        lambda step: os.fsencode(base.get(step, _NEW_FOLDER).target),
+    )
+    return None if names is None else os.fsdecode(b"/" + b"/".join(names))
 
 
 def _digest(file: FileSpec) -> str:

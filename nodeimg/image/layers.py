@@ -3,42 +3,44 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 from nodeimg.bundle.model import Bundle
-from nodeimg.config.model import FileSpec
+from nodeimg.config.model import Config
 from nodeimg.image import basefs
 from nodeimg.image.files import files_layer, parents
 from nodeimg.image.model import BlobSource
 from nodeimg.oci.model import Image, Layer
 from nodeimg.oci.tar import Entry, File, Folder, Symlink, make_layer
 from nodeimg.support.context import Context
+from nodeimg.support.node_paths import ADDONS, UNITS
 from nodeimg.support.resources import NODE_FILES
 
-ROOT = "/user/addons"
 _LARGE_OBJECT = 16 << 10
 _WORTH_A_LAYER = 512 << 10
 _MAX_APART = 16
-_UNITS = "/etc/systemd/system"
+# The first folder on a node's PATH.
+_KUBEADM = Symlink("/usr/local/sbin/kubeadm", f"{ADDONS}/bin/kubeadm")
 _PLACES = {
-    "bin": (f"{ROOT}/bin", 0o755),
-    "lib": (f"{ROOT}/lib", 0o644),
-    "systemd": (_UNITS, 0o644),
+    "bin": (f"{ADDONS}/bin", 0o755),
+    "lib": (f"{ADDONS}/lib", 0o644),
+    "systemd": (UNITS, 0o644),
 }
 
 
 def small_layers(
-    bundle: Bundle, files: Sequence[FileSpec], base: Image, blob: BlobSource, ctx: Context
+    bundle: Bundle, config: Config, base: Image, blob: BlobSource, ctx: Context
 ) -> list[Layer]:
     """In the order of how often they change, so that an edited manifest touches only the last."""
-    node = _with_parents(list(_node_files()))
+    files = config.files
+    node = _with_parents([*_node_files(), *([_KUBEADM] if config.boot == "quick" else [])])
     layers = [make_layer(ctx.cache, "node", node)]
     if files:
         below = {e.path: basefs.BasePath("folder") for e in node if isinstance(e, Folder)}
         ours = [entry.path for entry in node if not isinstance(entry, Folder)]
         layers.append(files_layer(files, basefs.paths(base, blob, ctx) | below, ours, ctx.cache))
     for name, paths in _split(bundle.files):
-        entries: list[Entry] = [File(posixpath.join(ROOT, p), bundle.files[p]) for p in paths]
+        entries: list[Entry] = [File(posixpath.join(ADDONS, p), bundle.files[p]) for p in paths]
         layers.append(make_layer(ctx.cache, name, _with_parents(entries)))
     return layers
 
@@ -66,7 +68,7 @@ def _node_files() -> Iterator[Entry]:
                 yield File(f"{place}/{name}", path.read_bytes(), mode)
     for unit in NODE_FILES.glob("systemd/*.service"):
         if b"[Install]" in unit.read_bytes():
-            yield Symlink(f"{_UNITS}/multi-user.target.wants/{unit.name}", f"{_UNITS}/{unit.name}")
+            yield Symlink(f"{UNITS}/multi-user.target.wants/{unit.name}", f"{UNITS}/{unit.name}")
 
 
 def _with_parents(entries: list[Entry]) -> list[Entry]:

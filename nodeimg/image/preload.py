@@ -2,142 +2,198 @@
 
 Under /user/addons/images, which node/bin/preload reads:
 
-    <id>/fs/       a root filesystem
-    snapshots      a line for each: its chain ID and its <id>
-    records.tar    an OCI layout of every name, manifest and config, with no layer
-    platform       the platform to import that for
-    probe/fs/      a one-file root filesystem, to try linking on
+    <part>/fs/          a root filesystem, or what one adds to its parent's
+    <part>/fs.removed   what it takes away from its parent's, if anything
+    snapshots           a line for each part
+    records.tar         an OCI layout of the linked images' names, manifests and configs
+    packed/             an OCI layout, layers included, of the images that containerd must unpack
+    names, platform     the names in both layouts, and the platform to import them for
+    probe/fs/           a one-file root filesystem, to try linking on
+
+base_images.py adds the base's own.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import Executor, Future
-from functools import cache as once
+from dataclasses import dataclass
 from pathlib import Path
 from tarfile import DIRTYPE
 
 from nodeimg.image.model import BlobSource, finished
-from nodeimg.image.preload_records import layout
-from nodeimg.oci.flatten import chain_id, flatten
+from nodeimg.image.parts import IMAGES, Part, Stack, divide, listing
+from nodeimg.image.preload_records import layout, record_names
+from nodeimg.oci.flatten import flatten
 from nodeimg.oci.layout import tar_stream
-from nodeimg.oci.model import Image, Layer
+from nodeimg.oci.model import Image, Layer, Platform
 from nodeimg.oci.tar import END, File, Folder, Inode, header, make_layer
 from nodeimg.oci.untar import BadLayer
-from nodeimg.support.cache import BlobWriter, Cache, Key, digest_of
+from nodeimg.support.cache import BlobWriter, Cache, Key
 from nodeimg.support.errors import NodeimgError
+from nodeimg.support.memo import memo_key
 from nodeimg.support.progress import Progress
-from nodeimg.support.resources import PACKAGE
+from nodeimg.support.reference import Reference
 
-IMAGES = "user/addons/images"
-_PARENTS = ("user", "user/addons", IMAGES)
-_CODE = ("image/preload.py", "oci/flatten.py", "oci/rootfs.py", "oci/tar.py", "oci/untar.py")
-
-_Downloads = Sequence[tuple[Image, Sequence[Future[Path]]]]
+PARENTS = ("user", "user/addons", IMAGES)
+# A rootless engine has this many IDs beside its own, unless its user was given more.
+_ROOTLESS_IDS = 65535
 
 
-def preload_layers(
-    images: Sequence[Image],
-    blob: BlobSource,
-    cache: Cache,
-    pool: Executor,
-    unpackers: Executor,
-    progress: Progress,
-    max_layers: int,
-) -> tuple[Future[Layer], ...]:
-    """A layer for each distinct root filesystem, then one of metadata: `max_layers` at most.
+@dataclass(frozen=True)
+class Preloader:
+    """`pool` downloads, and `unpackers` write layers, both in the order that they were asked."""
 
-    `pool` downloads, and `unpackers` flatten, both in the order of `images`.
-    """
-    if not images:
-        return ()
-    by_chain: dict[str, Image] = {}
-    for image in images:
-        if image.layers:
-            by_chain.setdefault(chain_id(image.diff_ids), image)
-    layers = [
-        _start_layer(group, blob, cache, pool, unpackers, progress)
-        for group in _grouped(list(by_chain.values()), max(1, max_layers - 1))
-    ]
-    return (*layers, finished(_metadata_layer(images, by_chain, cache)))
+    blob: BlobSource
+    cache: Cache
+    pool: Executor
+    unpackers: Executor
+    progress: Progress
+
+    def layers(
+        self,
+        images: Sequence[Image],
+        platform: Platform,
+        max_layers: int,
+        keep_packed: Collection[Reference] = (),
+    ) -> list[Future[Layer]]:
+        """A layer for each part, one for packed images, then one of records: `max_layers` at most.
+
+        An image that another is built on stays packed with it, or containerd would use its link.
+        """
+        tops = [image.diff_ids for image in images if image.reference in keep_packed]
+        packed = [i for i in images if any(top[: len(i.diff_ids)] == i.diff_ids for top in tops)]
+        linked = [image for image in images if image not in packed]
+        sources = {_stack(image): image for image in linked}
+        parts = divide(list(sources))
+        groups = _grouped(parts, max(1, max_layers - 1 - bool(packed)))
+        layers = [self._parts_layer(group, sources) for group in groups]
+        layers += [self._packed_layer(packed)] if packed else []
+        names = "".join(f"{name}\n" for name in record_names(images))
+        entries: list[File | Folder] = [
+            *map(Folder, (*PARENTS, f"{IMAGES}/probe", f"{IMAGES}/probe/fs")),
+            File(f"{IMAGES}/probe/fs/text", b"linked\n"),
+            File(f"{IMAGES}/snapshots", listing(parts)),
+            File(f"{IMAGES}/names", names.encode()),
+            File(f"{IMAGES}/platform", f"linux/{platform.architecture}\n".encode()),
+        ]
+        if linked:
+            entries.append(File(f"{IMAGES}/records.tar", b"".join(tar_stream(layout(linked)))))
+        return [*layers, finished(make_layer(self.cache, "image-records", entries))]
+
+    def _parts_layer(self, parts: Sequence[Part], sources: dict[Stack, Image]) -> Future[Layer]:
+        name = f"image-{parts[0].folder}"
+        # Diff IDs are checked while flattening, so they alone say what the layer holds.
+        key = memo_key("flattened", [(part.diff_ids, part.below) for part in parts])
+        owners_key = (*key, "owners")
+        if cached := self._cached(name, key):
+            self._warn_of_owners(parts, self.cache.recall(owners_key))
+            return cached
+        downloads = [self._download(sources[part.stack], part.height) for part in parts]
+
+        def write(writer: BlobWriter) -> None:
+            write_folders(PARENTS, writer)
+            owners = [
+                write_part(
+                    part, (file.result() for file in files), writer, self.cache, self.progress
+                )
+                for part, files in zip(parts, downloads, strict=True)
+            ]
+            writer.write(END)
+            self.cache.remember(owners_key, owners)
+            self._warn_of_owners(parts, owners)
+
+        return self._make(name, key, write)
+
+    def _packed_layer(self, images: Sequence[Image]) -> Future[Layer]:
+        name, home = "images-packed", f"{IMAGES}/packed"
+        key = memo_key(name, layout(images))
+        if cached := self._cached(name, key):
+            return cached
+        downloads = {
+            layer: file
+            for image in images
+            for layer, file in zip(image.layers, self._download(image), strict=True)
+        }
+
+        def write(writer: BlobWriter) -> None:
+            files = layout(images, [(layer, file.result()) for layer, file in downloads.items()])
+            write_folders((*PARENTS, home, f"{home}/blobs", f"{home}/blobs/sha256"), writer)
+            for chunk in tar_stream({f"{home}/{path}": file for path, file in files.items()}):
+                writer.write(chunk)
+
+        return self._make(name, key, write)
+
+    def _download(self, image: Image, height: int | None = None) -> list[Future[Path]]:
+        return [self.pool.submit(self.blob, image, layer) for layer in image.layers[:height]]
+
+    def _cached(self, name: str, key: Key) -> Future[Layer] | None:
+        blob = (digest := self.cache.recall(key)) and self.cache.get(digest)
+        return finished(Layer(name, blob.path, blob.digest, blob.size)) if blob else None
+
+    def _make(self, name: str, key: Key, write: Callable[[BlobWriter], None]) -> Future[Layer]:
+        def make() -> Layer:
+            blob = self.cache.memo(key, write)
+            return Layer(name, blob.path, blob.digest, blob.size)
+
+        return self.unpackers.submit(make)
+
+    def _warn_of_owners(self, parts: Sequence[Part], owners: Sequence[int] | None) -> None:
+        for part, owner in zip(parts, owners or (), strict=False):
+            if owner > _ROOTLESS_IDS:
+                self.progress.warn(
+                    f"{part.stack.title} has a file with the user or group ID {owner}, so a "
+                    f"rootless engine, whose IDs end at {_ROOTLESS_IDS}, cannot load the node "
+                    "image. For such engines, list that image under images.skip."
+                )
 
 
-def _grouped(images: Sequence[Image], count: int) -> list[list[Image]]:
-    """At most `count` groups, made by joining the smallest, so that large images stay alone."""
-    groups = [(_download_size(image), [at]) for at, image in enumerate(images)]
+def write_folders(paths: Iterable[str], writer: BlobWriter) -> None:
+    for path in paths:
+        writer.write(header(path.encode(), Inode(DIRTYPE, 0o755)))
+
+
+def write_part(
+    part: Part, files: Iterable[Path], writer: BlobWriter, cache: Cache, progress: Progress
+) -> int:
+    """From the files of all the part's layers. Gives the highest user or group ID in it."""
+    home, owners = f"{IMAGES}/{part.folder}".encode(), [0]
+    # As in containerd's own store, only root may reach an image's setuid files and devices.
+    writer.write(header(home, Inode(DIRTYPE, 0o700)))
+    layers, size = zip(files, part.diff_ids, strict=True), sum(part.stack.sizes[: part.height])
+    with (
+        cache.scratch() as scratch,
+        progress.task(f"Unpacking {part.stack.title}", size) as advance,
+    ):
+        chunks = flatten(
+            layers,
+            home + b"/fs",
+            scratch / "spool",
+            advance,
+            below=part.below,
+            owned_by=owners.append,
+        )
+        try:
+            for chunk in chunks:
+                writer.write(chunk)
+        except BadLayer as error:
+            raise NodeimgError(
+                f"cannot unpack {part.stack.title}: {error}",
+                "Rebuild that image, or list it under images.skip.",
+            ) from error
+    return max(owners)
+
+
+def _stack(image: Image) -> Stack:
+    digests = tuple(layer.digest for layer in image.layers)
+    sizes = tuple(layer.size for layer in image.layers)
+    return Stack(image.reference.brief, image.diff_ids, digests, sizes)
+
+
+def _grouped(parts: Sequence[Part], count: int) -> list[list[Part]]:
+    """At most `count` groups, made by joining the smallest, so that large parts stay alone."""
+    groups = [(part.size, [at]) for at, part in enumerate(parts)]
     while len(groups) > count:
         (size, members), (other_size, others), *groups = sorted(groups)
         groups.append((size + other_size, sorted(members + others)))
-    return [[images[at] for at in members] for members in sorted(group[1] for group in groups)]
-
-
-def _start_layer(
-    group: Sequence[Image],
-    blob: BlobSource,
-    cache: Cache,
-    pool: Executor,
-    unpackers: Executor,
-    progress: Progress,
-) -> Future[Layer]:
-    name = f"image-{_id(group[0])}"
-    # Diff IDs are checked while flattening, so they alone say what the layer holds.
-    key: Key = ("flattened", _code_digest(), *(image.diff_ids for image in group))
-    if (digest := cache.recall(key)) and (cached := cache.get(digest)):
-        return finished(Layer(name, cached.path, cached.digest, cached.size))
-    downloads = [(image, [pool.submit(blob, image, d) for d in image.layers]) for image in group]
-
-    def make() -> Layer:
-        made = cache.memo(key, lambda writer: _write_layer(downloads, writer, cache, progress))
-        return Layer(name, made.path, made.digest, made.size)
-
-    return unpackers.submit(make)
-
-
-@once
-def _code_digest() -> str:
-    """Of the code that decides a flattened layer's bytes, so that a fix reaches cached ones."""
-    return digest_of(b"".join((PACKAGE / name).read_bytes() for name in _CODE))
-
-
-def _write_layer(
-    downloads: _Downloads, writer: BlobWriter, cache: Cache, progress: Progress
-) -> None:
-    for parent in _PARENTS:
-        writer.write(header(parent.encode(), Inode(DIRTYPE, 0o755)))
-    for image, files in downloads:
-        home = f"{IMAGES}/{_id(image)}".encode()
-        # As in containerd's own store, only root may reach an image's setuid files and devices.
-        writer.write(header(home, Inode(DIRTYPE, 0o700)))
-        layers = zip((file.result() for file in files), image.diff_ids, strict=True)
-        title = f"Unpacking {image.reference.brief}"
-        with cache.scratch() as scratch, progress.task(title, _download_size(image)) as advance:
-            try:
-                for chunk in flatten(layers, home + b"/fs", scratch / "spool", advance):
-                    writer.write(chunk)
-            except BadLayer as error:
-                raise NodeimgError(
-                    f"cannot unpack {image.reference.brief}: {error}",
-                    "Rebuild that image, or list it under images.skip.",
-                ) from error
-    writer.write(END)
-
-
-def _metadata_layer(images: Sequence[Image], by_chain: dict[str, Image], cache: Cache) -> Layer:
-    snapshots = "".join(f"{chain} {_id(image)}\n" for chain, image in by_chain.items())
-    entries: list[File | Folder] = [
-        *map(Folder, (*_PARENTS, f"{IMAGES}/probe", f"{IMAGES}/probe/fs")),
-        File(f"{IMAGES}/probe/fs/text", b"linked\n"),
-        File(f"{IMAGES}/snapshots", snapshots.encode()),
-        File(f"{IMAGES}/records.tar", b"".join(tar_stream(layout(images)))),
-        File(f"{IMAGES}/platform", f"linux/{images[0].platform.architecture}\n".encode()),
-    ]
-    return make_layer(cache, "image-records", entries)
-
-
-def _id(image: Image) -> str:
-    """Short, so that most paths still fit a plain tar header."""
-    return chain_id(image.diff_ids).removeprefix("sha256:")[:20]
-
-
-def _download_size(image: Image) -> int:
-    return sum(layer.size for layer in image.layers)
+    return [[parts[at] for at in members] for members in sorted(group[1] for group in groups)]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,19 @@ def layout(images: Sequence[Image], layers: Iterable[tuple[Descriptor, Path]] = 
         for name in _names(image.reference):
             records.setdefault(name, target.descriptor)
     return layout_files(records.items(), documents, layers)
+
+
+def as_named(images: Mapping[Reference, Image]) -> list[Image]:
+    """From the input's names: one with a tag and a digest must not answer for the tag alone."""
+    return [
+        replace(image, reference=replace(name, tag=None)) if name.digest else image
+        for name, image in images.items()
+    ]
+
+
+def record_target(image: Image) -> Descriptor:
+    """What the image's names point to in containerd."""
+    return _target(image).descriptor
 
 
 def record_names(images: Iterable[Image]) -> list[str]:

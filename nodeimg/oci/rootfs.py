@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import os
 import posixpath
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from tarfile import CHRTYPE, DIRTYPE, LNKTYPE, SYMTYPE
+from typing import TypeVar
 
 from nodeimg.oci.tar import Inode
 from nodeimg.oci.untar import BadLayer
@@ -20,6 +21,8 @@ _OPAQUE = b".wh..wh..opq"
 _CAPABILITY = b"security.capability"
 _MAX_PATH = 4095
 _MAX_SYMLINKS = 255
+
+N = TypeVar("N")
 
 
 @dataclass(slots=True)
@@ -126,31 +129,44 @@ def _hide(folder: _Folder, name: bytes) -> None:
     folder.whiteouts.add(name)
 
 
-def _resolve(root: _Folder, path: bytes) -> list[bytes]:
-    """The names that lead from `root` to `path` through no symlink. They need not exist."""
-    if len(path) > _MAX_PATH:
-        raise BadLayer(f"the path {_shown(path)} is too long for Linux")
+def resolve(
+    path: bytes, root: N, child: Callable[[N, bytes], N], target: Callable[[N], bytes]
+) -> list[bytes] | None:
+    """The names that lead from `root` to `path` through no symlink, or None for a loop.
+
+    They need not exist. `target` is empty for a node that is no symlink.
+    """
     names: list[bytes] = []
-    nodes: list[_Folder | Inode | None] = [root]
-    todo = path.split(b"/")[::-1]
-    followed = 0
+    nodes, todo, followed = [root], path.split(b"/")[::-1], 0
     while todo:
         name = todo.pop()
         if name == b".." and names:
             del names[-1], nodes[-1]
         if name in (b"", b".", b".."):
             continue
-        node = _child(nodes[-1], name)
-        if not isinstance(node, Inode) or node.kind != SYMTYPE:
+        node = child(nodes[-1], name)
+        if not (link := target(node)):
             names.append(name)
             nodes.append(node)
             continue
         if (followed := followed + 1) > _MAX_SYMLINKS:
-            raise BadLayer(f"the symlinks in {_shown(path)} form a loop")
-        if node.target.startswith(b"/"):
+            return None
+        if link.startswith(b"/"):
             del names[:], nodes[1:]
-        todo += node.target.split(b"/")[::-1]
+        todo += link.split(b"/")[::-1]
     return names
+
+
+def _resolve(root: _Folder | Inode | None, path: bytes) -> list[bytes]:
+    if len(path) > _MAX_PATH:
+        raise BadLayer(f"the path {_shown(path)} is too long for Linux")
+    if (names := resolve(path, root, _child, _target)) is None:
+        raise BadLayer(f"the symlinks in {_shown(path)} form a loop")
+    return names
+
+
+def _target(node: _Folder | Inode | None) -> bytes:
+    return node.target if isinstance(node, Inode) and node.kind == SYMTYPE else b""
 
 
 def _find(root: _Folder, path: bytes) -> _Folder | Inode | None:

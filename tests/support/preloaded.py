@@ -31,6 +31,20 @@ def output(*argv, **options):
     return done.stdout
 
 
+def shell(node, script, *arguments, **options):
+    argv = ("docker", "exec", "-i", node, "bash", "-ec", script, "-", *arguments)
+    return output(*argv, **{"input": b"", **options})
+
+
+def put_program(node, path, script):
+    shell(
+        node,
+        'mkdir -p "${1%/*}"; cat > "$1"; chmod +x "$1"',
+        path,
+        input=f"#!/bin/bash\n{script}".encode(),
+    )
+
+
 def busybox_layer():
     return output("crane", "export", "--insecure", os.environ["LAB_APP_IMAGE"], "-")
 
@@ -96,10 +110,12 @@ def report(node):
 
 
 @contextmanager
-def lone_node(image):
+def lone_node(image, *options):
     """A node started as kind starts it, but with no cluster: systemd and containerd only."""
     flags = ("--privileged", "--cgroupns=private", "--tmpfs=/tmp", "--tmpfs=/run", "--volume=/var")
-    node = run("docker", "run", "-dt", "--network=none", *flags, image).stdout.strip()
+    node = run(
+        "docker", "run", "-dt", *(options or ["--network=none"]), *flags, image
+    ).stdout.strip()
     try:
         yield node
     finally:

@@ -9,6 +9,7 @@ from tarfile import DIRTYPE
 
 import pytest
 
+from nodeimg.image.parts import WORTH_A_SNAPSHOT
 from nodeimg.oci.flatten import chain_id
 from tests.support.cli import nodeimg, run
 from tests.support.images import image_of, sha256
@@ -17,13 +18,14 @@ from tests.support.layers import (
     BIND_SERVICE,
     CAPABILITY,
     file,
+    folder,
     hardlink,
     layer_of,
     random_layers,
     tree_in,
     unpacked,
 )
-from tests.support.preloaded import REPORT, lone_node, output, report
+from tests.support.preloaded import REPORT, lone_node, output, put_program, report, shell
 from tests.support.registry import Registry
 
 pytestmark = pytest.mark.cluster
@@ -32,9 +34,27 @@ TAG = "nodeimg-test:preload-node"
 PRELOAD = "/user/addons/bin/preload"
 CAPABLE = {"mode": 0o755, "uid": 101, "xattrs": {CAPABILITY: BIND_SERVICE}}
 LINKED = [file("linked/one", b"x", **CAPABLE), hardlink("linked/two", "linked/one", **CAPABLE)]
+LARGE = [file("large", random.Random(0).randbytes(WORTH_A_SNAPSHOT))]
 LAYERS = [[*random_layers(random.Random(n), size=60, wild=False), LINKED] for n in range(4)]
+# Two images that part after the lower layers, and one of which removes some of their files.
+LAYERS[2] = [LARGE, *LAYERS[2]]
+LAYERS[3] = [*LAYERS[2][:-1], [file(".wh.large"), folder("large-no-more")], LINKED]
 TARS = [[layer_of(layer) for layer in layers] for layers in LAYERS]
 CHAINS = [chain_id(map(sha256, tars)) for tars in TARS]
+
+FAULTS = {
+    # containerd 2.0 dumps its default in place of what an older config says.
+    "containerd": """
+        [[ $2 == dump ]] || exec /usr/local/bin/containerd "$@"
+        /usr/local/bin/containerd "$@" | sed s/overlayfs/wrong/
+    """,
+    # fuse-overlayfs's mounts have a type that only containerd knows.
+    "ctr": """
+        set -o pipefail
+        /usr/local/bin/ctr "$@" | sed 's/-t overlay/-t fuse3.fuse-overlayfs/'
+    """,
+    "mount": 'exec /usr/bin/mount "${@/#fuse.fuse-overlayfs/overlay}"',
+}
 
 
 @pytest.fixture(scope="module")
@@ -75,11 +95,6 @@ def booted(addons, route="engine", base="LAB_NODE_IMAGE"):
         run("docker", "rmi", TAG, check=False)
 
 
-def shell(node, script, *arguments, **options):
-    argv = ("docker", "exec", "-i", node, "bash", "-ec", script, "-", *arguments)
-    return output(*argv, **{"input": b"", **options})
-
-
 def snapshot_tree(node, chain, namespace="k8s.io", snapshotter="overlayfs"):
     script = """
         export LIBMOUNT_FORCE_MOUNT2=always  # The newer call cuts a list of layers at 256 bytes.
@@ -111,7 +126,12 @@ def forget(node):
     """Puts the node back to where it was before its images were registered."""
     script = f"""
         ctr -n k8s.io images rm $(ctr -n k8s.io images ls -q | grep preload/random)
-        ctr -n k8s.io snapshots rm "$@"; rm -r /var/lib/nodeimg/images {REPORT}
+        ctr -n k8s.io snapshots rm "$@"
+        for kind in trimmed shared; do
+            ctr -n k8s.io snapshots ls | grep -o "^$kind-[0-9a-f]*" |
+                xargs -r ctr -n k8s.io snapshots rm
+        done
+        rm -r /var/lib/nodeimg/images {REPORT}
     """
     shell(node, script, *CHAINS)
 
@@ -136,6 +156,9 @@ def test_the_model_agrees_with_containerd(addons, references, tmp_path):
 @pytest.mark.parametrize("base", ["LAB_NODE_IMAGE", "LAB_NODE_IMAGE_130"])
 def test_faults_at_boot(addons, references, base):
     with booted(addons, base=base) as node:
+        listed = shell(node, "ctr -n k8s.io images ls").decode().splitlines()
+        ours = [line for line in listed if "preload/random" in line]
+        assert len(ours) == 8 and all("io.cri-containerd.pinned=pinned" in line for line in ours)
         for delay in ("0.1", "0.2", "0.3", "0.45"):
             forget(node)
             script = f"""
@@ -182,3 +205,29 @@ def test_copying_takes_over_where_links_do_not_serve_and_the_kubelet_waits(addon
         shell(node, f": > /user/addons/images/records.tar; ! {PRELOAD}")
         assert report(node)["state"] == "failed"
         assert report(node)["message"].startswith("ctr: ")
+
+
+def test_other_containerds_and_snapshotters(addons, references):
+    with booted(addons) as node:
+        assert b"trimmed-" in shell(node, "ctr -n k8s.io snapshots ls")
+        for name, script in FAULTS.items():
+            put_program(node, f"/faults/{name}", script)
+        forget(node)
+        shell(node, f"PATH=/faults:$PATH {PRELOAD}")
+        assert report(node)["method"] == "link" and "overlayfs" in report(node)["message"]
+        assert_registered(node, references)
+
+        # After a failure, no name may lead to an image that cannot run: the kubelet would not pull.
+        refuse = """
+            [[ $2 != commit ]] || { echo "ctr: no room"; exit 1; }
+            exec /usr/local/bin/ctr "$@"
+        """
+        put_program(node, "/faults/ctr", refuse)
+        script = f"""
+            sed -i 's/snapshotter = "overlayfs"/snapshotter = "native"/' /etc/containerd/config.toml
+            ! PATH=/faults:$PATH {PRELOAD}
+            ctr -n k8s.io images ls -q | grep -v ^sha256:
+        """
+        (left,) = shell(node, script).split()
+        assert b"/pause:" in left
+        assert (report(node)["state"], report(node)["message"]) == ("failed", "ctr: no room")

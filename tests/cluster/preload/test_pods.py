@@ -231,3 +231,42 @@ def test_three_nodes_of_130_of_which_one_copies(image_130, stack):
         assert [method for _, method, _ in outcomes(cluster)] == ["link", "link", "copy"]
         where = {"nodeName": cluster.nodes()[-1]}
         assert_capabilities_work(cluster, stack, **where)
+
+        # The controller manager takes over from its stand-in, and agrees with the ranges given out.
+        assert "stands in" in cluster.exec("cat", "/var/log/nodeimg/quick-start.log").stdout
+        eventually(lambda: cluster.exec("pgrep", "-c", "kube-controller").stdout == "1\n")
+        late = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "zz-late"}}
+        cluster.kubectl("create", "-f", "-", input=json.dumps(late))
+        eventually(lambda: cluster.get("node", "zz-late")["spec"].get("podCIDR"))
+        ranges = sorted(node["spec"]["podCIDR"] for node in cluster.get("nodes")["items"])
+        assert ranges == [f"10.244.{n}.0/24" for n in range(4)]
+
+
+def test_image_volumes_and_user_namespaces(stack, tmp_path):
+    names = stack.references
+
+    def mounting(image):
+        spec = pod_spec(
+            {"app": names["latest"]}, volumes=[{"name": "v", "image": {"reference": image}}]
+        )
+        spec["containers"][0]["volumeMounts"] = [{"name": "v", "mountPath": "/v"}]
+        return spec
+
+    own = [
+        pod("volume", mounting(names["tag"])),
+        pod("userns", pod_spec({"app": names["digest"]}, hostUsers=False)),
+    ]
+    later = [names["tag-and-digest"], stack.awkward]
+    images = {"extra": later, "volumes": [later[0]], "copy": ["*/awkward"]}
+    config = {"addons": [stacks.inline("pods", *own)], "images": images}
+    gates = {"featureGates": {"ImageVolume": True}}
+    with stacks.image(config, tmp_path) as image, boot(image, gates) as cluster:
+        cluster.wait("--timeout", "60")
+        assert run(*exec_in(cluster, "volume"), "cat", "/v/which").stdout == "tag"
+        mapping = run(*exec_in(cluster, "userns"), "cat", "/proc/self/uid_map").stdout.split()
+        assert mapping[1] != "0"
+
+        cluster.kubectl("create", "-f", "-", input=json.dumps(pod("later", mounting(later[0]))))
+        assert run_once(cluster, "own", later[1], "cat /t/replaced", hostUsers=False) == "third"
+        cluster.kubectl("wait", "--for=condition=Ready", "pod/later")
+        assert run(*exec_in(cluster, "later"), "cat", "/v/which").stdout == "tag-and-digest"

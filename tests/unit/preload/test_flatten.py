@@ -1,8 +1,10 @@
 import gzip
 import io
+import os
 import random
 import tarfile
 import tracemalloc
+from dataclasses import replace
 from tarfile import CHRTYPE, DIRTYPE, REGTYPE, SYMTYPE
 
 import pytest
@@ -26,19 +28,20 @@ from tests.support.layers import (
     tree_in,
     unpacked,
 )
+from tests.support.preloader import files_in
 
 
 @pytest.fixture
 def flat(tmp_path):
     """The archive that these layers, each a tar or a list of items, flatten to under `fs`."""
 
-    def flat(*layers, pack=bytes):
+    def flat(*layers, pack=bytes, below=0):
         files = []
         for number, layer in enumerate(layers):
             tar = layer if isinstance(layer, bytes) else layer_of(layer)
             (tmp_path / str(number)).write_bytes(pack(tar))
             files.append((tmp_path / str(number), sha256(tar)))
-        return b"".join(flatten(files, b"fs", tmp_path / "spool")) + END
+        return b"".join(flatten(files, b"fs", tmp_path / "spool", below=below)) + END
 
     return flat
 
@@ -231,3 +234,32 @@ def test_chain_ids():
     first, second = sha256(b"1"), sha256(b"2")
     assert chain_id([first]) == first
     assert chain_id([first, second]) == sha256(f"{first} {second}".encode())
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_what_upper_layers_add_and_remove_completes_the_lower_ones(flat, seed):
+    rng = random.Random(seed)
+    for _ in range(20):
+        layers = random_layers(rng, rng.randint(2, 4))
+        below = rng.randrange(1, len(layers))
+        archive = flat(*layers, below=below)
+        removed = os.fsdecode(files_in(archive).get("fs.removed", b"")).split("\0")[:-1]
+        kept = {
+            path: item
+            for path, item in tree_in(flat(*layers[:below]), "fs").items()
+            if not any(f"{path}/".startswith(f"/{gone}/") for gone in removed)
+        }
+        added, whole = tree_in(archive, "fs"), unpacked(layers)
+        assert all(
+            (kept[p].kind == DIRTYPE) == (added[p].kind == DIRTYPE) for p in kept.keys() & added
+        )
+        assert added == {path: whole[path] for path in added}
+        # A lower file whose twin was replaced still counts that name, as under overlayfs.
+        assert {p: replace(i, names=()) for p, i in (kept | added).items()} == {
+            p: replace(i, names=()) for p, i in whole.items()
+        }
+
+
+def test_upper_layers_repeat_no_file_that_they_leave_alone(tree):
+    lower = [folder("a"), file("a/same", b"1"), file("a/old"), folder("b"), file("b/same")]
+    assert list(tree(lower, [file("a/.wh.old"), file("new")], below=1)) == ["/a", "/new"]

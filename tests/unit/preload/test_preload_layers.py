@@ -1,54 +1,18 @@
-import io
 import json
-import tarfile
-from concurrent.futures import ThreadPoolExecutor
+import random
 
 import pytest
 
-from nodeimg.image.preload import IMAGES, preload_layers
-from nodeimg.oci.documents import read_image
-from nodeimg.oci.model import Platform
-from nodeimg.support.cache import Cache
+from nodeimg.image.parts import IMAGES, WORTH_A_SNAPSHOT
 from nodeimg.support.errors import NodeimgError
-from nodeimg.support.progress import Progress
-from nodeimg.support.reference import Reference
 from tests.support.images import image_of, index_of, seeded_image, seeded_index, sha256, tar_of
-
-
-class Builder:
-    def __init__(self, folder):
-        self.cache = Cache(folder)
-        self.fetched = []
-
-    def image(self, name, made):
-        for part in (made, *made.children):
-            for data in (part.data, *part.blobs):
-                self.cache.put(data)
-        reference = Reference.parse(f"{name}@{made.digest}")
-        read = self.cache.read
-        return read_image(reference, Platform("amd64"), read, lambda config: read(config.digest))
-
-    def layers(self, *images, max_layers=100):
-        # One worker shows that no job waits for one queued behind it.
-        with ThreadPoolExecutor(1) as pool:
-            futures = preload_layers(
-                images, self._blob, self.cache, pool, pool, Progress(), max_layers
-            )
-            return [future.result() for future in futures]
-
-    def _blob(self, image, descriptor):
-        self.fetched.append(descriptor.digest)
-        return self.cache.get(descriptor.digest).path
+from tests.support.layers import file, layer_of
+from tests.support.preloader import Builder, files_in
 
 
 @pytest.fixture
 def builder(tmp_path):
     return Builder(tmp_path)
-
-
-def files_in(data):
-    with tarfile.open(fileobj=io.BytesIO(data)) as tar:
-        return {m.name: tar.extractfile(m).read() for m in tar if m.isfile()}
 
 
 def snapshots(layers):
@@ -62,10 +26,6 @@ def layout(layers):
 def records(layers):
     entries = json.loads(layout(layers)["index.json"])["manifests"]
     return {entry["annotations"]["io.containerd.image.name"]: entry["digest"] for entry in entries}
-
-
-def test_no_images_no_layers(builder):
-    assert builder.layers() == []
 
 
 def test_records_carry_every_name_and_the_true_documents(builder):
@@ -113,7 +73,7 @@ def test_small_images_are_grouped_past_the_limit(builder):
         [90_000],
         [80_000],
     ]
-    listed = {f"{IMAGES}/{line.split()[1]}/fs/data/0" for line in snapshots(layers)}
+    listed = {f"{IMAGES}/{line.split()[2]}/fs/data/0" for line in snapshots(layers)}
     assert listed == {name for files in held for name in files}
 
 
@@ -130,3 +90,50 @@ def test_a_warm_call_fetches_nothing_and_a_damaged_layer_is_made_again(builder):
 def test_a_bad_layer_names_its_image(builder):
     with pytest.raises(NodeimgError, match=r"cannot unpack a\.test/app:1: .*\n.*images\.skip"):
         builder.layers(builder.image("a.test/app:1", image_of([b"not a tar" * 99])))
+
+
+def big(seed):
+    return tar_of({f"big{seed}": random.Random(seed).randbytes(WORTH_A_SNAPSHOT)})
+
+
+def test_layers_that_images_share_are_carried_once(builder):
+    shared, more = big(1), big(2)
+    stacks = {"a": [shared], "b": [shared, more], "c": [shared, more], "whole": []}
+    made = {name: image_of([*tars, tar_of({name: b"1"})]) for name, tars in stacks.items()}
+    made["alone"] = image_of([shared])
+    layers = builder.layers(*(builder.image(f"{name}:1", one) for name, one in made.items()))
+    held = [
+        name.rpartition("/")[2] for one in layers[:-1] for name in files_in(one.path.read_bytes())
+    ]
+    assert held == ["big1", "a", "big2", "b", "c", "whole"]
+    rows = [line.split() for line in snapshots(layers)]
+    assert [row[0] for row in rows] == ["0", "1", "1", "2", "2", "0"]
+    assert rows[0][1] == sha256(shared) == rows[1][3] == rows[2][3]
+    assert rows[2][1].startswith("shared-") and rows[3][3] == rows[4][3] == rows[2][1]
+
+
+def test_a_small_shared_layer_gets_no_snapshot_of_its_own(builder):
+    made = [image_of([tar_of({"small": b"1"}), big(seed)]) for seed in (1, 2)]
+    layers = builder.layers(*(builder.image(f"a:{n}", one) for n, one in enumerate(made)))
+    assert [len(line.split()) for line in snapshots(layers)] == [3, 3]
+
+
+def test_a_packed_image_keeps_its_blobs_and_so_does_the_image_below_it(builder):
+    low, top = tar_of({"low": b"1"}), tar_of({"top": b"2"})
+    made = [image_of([low, top]), image_of([low]), image_of([top])]
+    images = [builder.image(f"a:{n}", one) for n, one in enumerate(made)]
+    layers = builder.layers(*images, packed=[images[0].reference])
+    assert [line.split()[1] for line in snapshots(layers)] == [sha256(top)]
+    assert set(records(layers).values()) == {made[2].digest}
+    packed = files_in(layers[-2].path.read_bytes())
+    assert {*made[0].blobs, *made[1].blobs, made[0].data} < set(packed.values())
+    assert len(files_in(layers[-1].path.read_bytes())[f"{IMAGES}/names"].split()) == 6
+
+
+@pytest.mark.parametrize(("owner", "warnings"), [({"uid": 65535}, 0), ({"gid": 65536}, 2)])
+def test_every_build_names_an_image_that_a_rootless_engine_cannot_load(builder, owner, warnings):
+    image = builder.image("a.test/app:1", image_of([layer_of([file("f", **owner)])]))
+    for _ in ("cold", "warm"):
+        builder.layers(image)
+    assert len(builder.warnings) == warnings
+    assert all("a.test/app:1" in text and "65536" in text for text in builder.warnings)

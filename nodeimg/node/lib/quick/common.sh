@@ -1,8 +1,9 @@
 # shellcheck shell=bash disable=SC2034
 # What the scripts of a quick start share: kind's kubeadm config, and asking the API server.
 
+readonly NL=$'\n'
 readonly KIND_CONFIG=/kind/kubeadm.conf
-readonly PKI=/etc/kubernetes/pki
+readonly SUPER_ADMIN=/etc/kubernetes/super-admin.conf
 readonly WORK=/run/nodeimg/quick
 readonly QUICK_LOG=/var/log/nodeimg/quick-start.log
 readonly CURL=(curl --silent --noproxy '*' --globoff --insecure)
@@ -32,10 +33,23 @@ read_config() {
   rest+=$'---\n'
   while [[ $rest ]]; do
     text=$'\n'${rest%%$'\n---\n'*}$'\n'
-    [[ $rest == *$'\n---\n'* && $text =~ $'\n'kind:\ ([A-Za-z]+)$'\n' ]] || return
+    [[ $rest == *$'\n---\n'* && $text =~ ${NL}kind:\ ([A-Za-z]+)$NL ]] || return
     document[${BASH_REMATCH[1]}]=$text
     rest=${rest#*$'\n---\n'}
   done
-  [[ ${document[ClusterConfiguration]-} =~ $'\n'controlPlaneEndpoint:\ ([[:alnum:]_.-]+:6443)$'\n' ]] || return
+  [[ ${document[ClusterConfiguration]-} =~ ${NL}controlPlaneEndpoint:\ ([[:alnum:]_.-]+:6443)$NL ]] || return
   endpoint=https://${BASH_REMATCH[1]}
 }
+
+write_credentials() {
+  local field text
+  (
+    umask 077
+    while read -r field text; do
+      [[ $field != client-*-data: ]] || base64 --decode <<<"$text"
+    done <"$SUPER_ADMIN" >"$WORK/super-admin.pem"
+  )
+}
+
+# as_super_admin PATH OPTION…
+as_super_admin() { "${CURL[@]}" --max-time 10 --cert "$WORK/super-admin.pem" "$endpoint$1" "${@:2}"; }

@@ -2,17 +2,18 @@
 # `kubeadm init` and `kubeadm join` with less waiting. quick_init and quick_join return when the
 # call should go on as kind made it. docs/quick-start-up.md gives the reasons.
 
-readonly PHASES=(preflight certs kubeconfig etcd control-plane kubelet-start wait-control-plane
-  upload-config upload-certs mark-control-plane bootstrap-token kubelet-finalize addon show-join-command)
+readonly FILE_PHASES='certs kubeconfig etcd control-plane kubelet-start'
+readonly API_PHASES="wait-control-plane upload-config upload-certs mark-control-plane \
+bootstrap-token kubelet-finalize addon show-join-command"
 readonly KNOWN_KEYS=" apiServer apiVersion bootstrapTokens caCertificateValidityPeriod
   certificateValidityPeriod clusterName controlPlaneEndpoint controllerManager dns etcd featureGates
   imageRepository kind kubernetesVersion localAPIEndpoint networking nodeRegistration patches proxy
   scheduler skipPhases encryptionAlgorithm "
 readonly PATIENCE=60
 readonly QUICK_CONFIG=$WORK/kubeadm.conf
-readonly SUPER_ADMIN=/etc/kubernetes/super-admin.conf
 
-skipped=() held=() running=()
+skipped=() running=()
+declare -A held=()
 
 # Sets `skipped` to the phases that kind leaves out.
 knows_config() {
@@ -22,7 +23,7 @@ knows_config() {
   while IFS= read -r line; do
     [[ ! $line =~ ^([[:alpha:]]+): || $KNOWN_KEYS == *[[:space:]]${BASH_REMATCH[1]}[[:space:]]* ]] || return
   done <<<"$text"
-  [[ $* =~ --skip-phases=([^ ]+) || $text =~ $'\n'skipPhases:(($'\n'- [^$'\n']+)+) ]] || return
+  [[ $* =~ --skip-phases=([^ ]+) || $text =~ ${NL}skipPhases:((${NL}- [^$NL]+)+) ]] || return
   read -rd '' -a skipped <<<"${BASH_REMATCH[1]//@(,|- )/ }"
   for word in "${skipped[@]}"; do
     [[ $word == @(preflight|addon/kube-proxy|addon/coredns) ]] || return
@@ -38,23 +39,43 @@ knows_phases() {
   while IFS= read -r line; do
     [[ $line != [a-z]* ]] || phases+=" ${line%% *}"
   done <<<"${help%%\`\`\`*}"
-  line=" ${PHASES[*]}"
+  line=" preflight $FILE_PHASES $API_PHASES"
   [[ ${phases/ wait-control-plane/} == "${line/ wait-control-plane/}" ]]
 }
 
-# kind's config with ECDSA keys and a higher rate limit, unless the user chose either.
+# add_flags HEADING INDENT NAME=VALUE…: to `cluster`, in the form that its version has for extraArgs.
+add_flags() {
+  local flag lines=''
+  for flag in "${@:3}"; do
+    if [[ $cluster == *kubeadm.k8s.io/v1beta3* ]]; then
+      lines+="$2  ${flag%=*}: \"${flag#*=}\""$'\n'
+    else
+      lines+="$2- {name: ${flag%=*}, value: \"${flag#*=}\"}"$'\n'
+    fi
+  done
+  cluster=${cluster/"$1"/$1$lines}
+}
+
+# kind's config with our settings, except where the user has made a choice.
 write_quick_config() {
-  local cluster=${document[ClusterConfiguration]} kind gate=$'\nfeatureGates:\n' limits
-  local arguments=$'\ncontrollerManager:\n  extraArgs:\n'
-  if [[ $cluster == *kubeadm.k8s.io/v1beta3* ]]; then
-    limits=$'    kube-api-burst: "1000"\n    kube-api-qps: "500"\n'
-    [[ $cluster == *"$gate"* ]] || cluster+=${gate:1}
-    [[ $cluster == *PublicKeysECDSA* ]] || cluster=${cluster/"$gate"/$gate$'  PublicKeysECDSA: true\n'}
+  local cluster=${document[ClusterConfiguration]} kind
+  local gates=$'\nfeatureGates:\n' etcd=$'\netcd:\n  local:\n    extraArgs:\n'
+  if [[ $cluster == *@(PublicKeysECDSA|encryptionAlgorithm)* ]]; then
+    :
+  elif [[ $cluster == *kubeadm.k8s.io/v1beta3* ]]; then
+    [[ $cluster == *$'\nfeatureGates:'* ]] || cluster+=${gates:1}
+    cluster=${cluster/"$gates"/$gates$'  PublicKeysECDSA: true\n'}
   else
-    limits=$'  - {name: kube-api-burst, value: "1000"}\n  - {name: kube-api-qps, value: "500"}\n'
-    [[ $cluster == *@(PublicKeysECDSA|encryptionAlgorithm)* ]] || cluster+=$'encryptionAlgorithm: ECDSA-P256\n'
+    cluster+=$'encryptionAlgorithm: ECDSA-P256\n'
   fi
-  [[ $cluster == *kube-api-@(qps|burst)* ]] || cluster=${cluster/"$arguments"/$arguments$limits}
+  if [[ $cluster != *kube-api-@(qps|burst)* ]]; then
+    add_flags $'\ncontrollerManager:\n  extraArgs:\n' '  ' kube-api-burst=1000 kube-api-qps=500
+  fi
+  # A lone member waits out most of an election timeout before it votes for itself.
+  if [[ $cluster != *$'\netcd:'* && $endpoint == "https://$HOSTNAME:"* ]]; then
+    cluster+=${etcd:1}
+    add_flags "$etcd" '    ' election-timeout=200 heartbeat-interval=40
+  fi
   {
     echo "$cluster"
     for kind in "${!document[@]}"; do
@@ -77,17 +98,7 @@ finish() {
 }
 
 # phase WORD…: one phase with kind's own config.
-phase() { GOGC=off "$KUBEADM" init phase "$@" --config "$KIND_CONFIG"; }
-
-# only CONFIG PATTERN [SUBPHASES]: the phases that match, less some subphases, in one run.
-only() {
-  local name others=${3-}
-  for name in "${PHASES[@]}"; do
-    # shellcheck disable=SC2053
-    [[ $name == $2 ]] || others+=${others:+,}$name
-  done
-  GOGC=off "$KUBEADM" init --config "$1" --skip-token-print --skip-phases "$others"
-}
+phase() { "$KUBEADM" init phase "$@" --config "$KIND_CONFIG"; }
 
 # The kubelet would make the same pair with two RSA keys, before it does anything else.
 make_kubelet_certificate() {
@@ -98,23 +109,30 @@ make_kubelet_certificate() {
   mkdir -p "$home"
   "${new[@]}" -subj "/CN=$name-ca@$EPOCHSECONDS" -keyout "$WORK/kubelet-ca.key" -out "$WORK/kubelet-ca.crt" \
     -addext basicConstraints=critical,CA:TRUE -addext keyUsage=critical,digitalSignature,keyCertSign &&
-    "${new[@]}" -subj "/CN=$name@$EPOCHSECONDS" -keyout "$home/kubelet.key" -out "$WORK/kubelet.crt" \
+    "${new[@]}" -subj "/CN=$name@$EPOCHSECONDS" -keyout "$WORK/kubelet.key" -out "$WORK/kubelet.crt" \
       -CA "$WORK/kubelet-ca.crt" -CAkey "$WORK/kubelet-ca.key" -addext "subjectAltName=DNS:$name" \
       -addext basicConstraints=critical,CA:FALSE -addext keyUsage=critical,digitalSignature \
       -addext extendedKeyUsage=serverAuth &&
-    cat "$WORK"/kubelet{,-ca}.crt >"$home/kubelet.crt"
+    cat "$WORK"/kubelet{,-ca}.crt >"$home/kubelet.crt" && mv "$WORK/kubelet.key" "$home"
   rm -f "$WORK/kubelet-ca.key"
 } 2>/dev/null
 
-make_ca_and_admin() { phase certs ca && phase kubeconfig admin; }
+# write_all_but CONFIG PHASE…: the phases that need no API server, less some.
+write_all_but() {
+  local IFS=,
+  "$KUBEADM" init --config "$1" --skip-phases "preflight,${API_PHASES// /,}${2:+,}${*:2}"
+}
 
 write_files() {
-  start make_ca_and_admin
-  start phase certs sa
+  # These leave the keys of the CA, the admin and service accounts, which stay as kind has them.
+  start write_all_but "$KIND_CONFIG" etcd control-plane kubelet-start \
+    certs/{apiserver{,-kubelet-client,-etcd-client},front-proxy-{ca,client},etcd-{ca,server,peer,healthcheck-client}} \
+    kubeconfig/{super-admin,kubelet,controller-manager,scheduler}
   start make_kubelet_certificate
   start knows_phases
+  start curl --rate 1/s --version >/dev/null # Only from 7.84 on.
   write_quick_config
-  finish && only "$QUICK_CONFIG" '@(certs|kubeconfig|etcd|control-plane|kubelet-start)'
+  finish && write_all_but "$QUICK_CONFIG"
 }
 
 # Until the API server has made its roles it refuses the controller manager and the scheduler, and
@@ -123,7 +141,7 @@ hold_clients() {
   local process name
   for process in /proc/[0-9]*; do
     read -r name <"$process/comm" && [[ $name == kube-@(controller|scheduler) ]] || continue
-    kill -STOP "${process#/proc/}" && held[${process#/proc/}]=${process#/proc/}
+    kill -STOP "${process#/proc/}" && held[$name]=${process#/proc/}
   done 2>/dev/null
   ((${#held[@]} == 2))
 }
@@ -136,30 +154,38 @@ release_clients() {
 # listens PORT…
 listens() {
   local sockets port
-  sockets=$(cat /proc/net/tcp*)
+  sockets=$(ss --listening --tcp --numeric)
   for port; do
-    printf -v port %04X "$port"
-    [[ $sockets =~ :$port\ 0+:0000\ 0A ]] || return
+    [[ $sockets == *":$port "* ]] || return
   done
 }
 
-# as_super_admin PATH OPTION…
-as_super_admin() { "${CURL[@]}" --max-time 10 --cert "$WORK/super-admin.pem" --output /dev/null "$endpoint$1" "${@:2}"; }
+# serves PATH: asks for two seconds over one connection, since each new one costs both ends dearly.
+serves() {
+  local answers code
+  exec {answers}< <(exec "${CURL[@]}" --no-globoff --max-time 10 --cert "$WORK/super-admin.pem" --rate 25/s \
+    --write-out '%{stderr}%{http_code}\n' "$endpoint$1?try=[1-50]" 2>&1 >/dev/null)
+  local asker=$!
+  while read -r code && [[ $code != 200 ]]; do :; done <&"$answers"
+  kill "$asker" 2>/dev/null
+  exec {answers}<&-
+  [[ $code == 200 ]]
+}
 
-write_credentials() {
-  local field text
-  (
-    umask 077
-    while read -r field text; do
-      [[ $field != client-*-data: ]] || base64 --decode <<<"$text"
-    done <"$SUPER_ADMIN" >"$WORK/super-admin.pem"
-  )
+# See bin/controllers. It knows only IPv4 ranges of the usual size.
+stand_in_for_controllers() {
+  local cluster=${document[ClusterConfiguration]}
+  [[ $cluster == *'kubernetesVersion: v1.'@(29|30).* && $cluster != *@(cidr|' controllers'|cloud-)* ]] || return 0
+  [[ $cluster =~ podSubnet:\ ([0-9]+\.[0-9]+)\.0\.0/16$'\n' ]] || return 0
+  systemd-run --quiet --collect --unit nodeimg-controllers --property RuntimeMaxSec=10 --property KillSignal=KILL \
+    /user/addons/bin/controllers "${held[kube-controller]}" "${BASH_REMATCH[1]}"
 }
 
 # The API server makes this class a second after it starts. Without it, the static pods would be
 # missing from the API until the kubelet next looks at them.
 make_priority_class() {
-  as_super_admin '/apis/scheduling.k8s.io/v1/priorityclasses?fieldManager=kube-apiserver' --json '{
+  as_super_admin '/apis/scheduling.k8s.io/v1/priorityclasses?fieldManager=kube-apiserver' \
+    --output /dev/null --header 'Content-Type: application/json' --data '{
     "metadata": {"name": "system-node-critical"}, "value": 2000001000,
     "description": "Used for system critical pods that must not be moved from their current node."}'
 }
@@ -182,14 +208,15 @@ start_cluster() {
   write_credentials
   within "$PATIENCE" hold_clients || return
   log 'the static pods run'
-  within "$PATIENCE" as_super_admin /api/v1/namespaces/kube-system --fail || return
+  within "$PATIENCE" serves /api/v1/namespaces/kube-system || return
   log 'the API server answers'
   fill_cluster
-  nap 0.9
-  within "$PATIENCE" as_super_admin /healthz --fail || return
+  nap 0.8 # It cannot be sooner.
+  within "$PATIENCE" serves /healthz || return
   log 'the API server is healthy'
+  stand_in_for_controllers
   release_clients
-  start only "$KIND_CONFIG" '@(upload-certs|mark-control-plane|show-join-command)'
+  start phase mark-control-plane
   within "$PATIENCE" listens 10257 10259 && finish
 }
 
@@ -210,7 +237,7 @@ quick_init() {
   log 'kubeadm init'
   trap release_clients EXIT
   if start_cluster; then
-    rm "$WORK/super-admin.pem"
+    ln -s /user/addons/bin/kubectl /usr/local/sbin/kubectl
     start_network
     log 'kubeadm init has finished'
     exit 0
@@ -219,7 +246,6 @@ quick_init() {
   log 'kubeadm runs as kind called it: this version is not known, or a step failed'
   release_clients
   finish
-  rm -f "$WORK/super-admin.pem"
 }
 
 is_signed() { [[ $("${CURL[@]}" --max-time 5 "$endpoint/api/v1/namespaces/kube-public/configmaps/cluster-info") == *jws-kubeconfig-* ]]; }
