@@ -6,9 +6,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from nodeimg.deliver.registry import push
+from nodeimg.image.model import Blueprint, finished
+from nodeimg.oci.registry import Registries
+from nodeimg.oci.tar import File, make_layer
+from nodeimg.support.reference import Reference
 from tests.support.images import seeded_image, sha256
 from tests.support.proxy import answer
 from tests.support.publishing import IMAGE_SIZE, Project, assert_valid, assert_whole, new_name
+from tests.support.pulling import find, pull
 from tests.support.registry import docker_config
 
 
@@ -154,3 +160,16 @@ def test_concurrent_builds_and_prunes_share_a_cache(plain, project):
             project.nodeimg("cache", "prune")
     assert len({build.result() for build in builds}) == 1
     assert_valid(plain, names[0])
+
+
+@pytest.mark.parametrize("compression", ["gzip", "zstd"])
+def test_a_lighter_layer_takes_the_place_of_the_bases(plain, front, ctx, compression):
+    base, name = find(ctx, f"{front.host}/public/base:v1.34.0"), f"{plain.host}/{new_name()}"
+    lighter, added = (make_layer(ctx.cache, text, [File(text, b"")]) for text in ("less", "new"))
+    blueprint = Blueprint(base, (finished(added),), {}, 0, lighter={0: lambda: lighter})
+    push([blueprint], [Reference.parse(name)], Registries(ctx).blob, ctx, compression)
+    image = pull(ctx, name)
+    assert image.diff_ids == (lighter.diff_id, base.diff_ids[1], added.diff_id)
+    kinds = [layer.media_type.partition("+")[2] for layer in image.layers]
+    assert kinds == [compression, "gzip", compression]
+    assert not front.seen(base.layers[0].digest)
