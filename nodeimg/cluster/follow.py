@@ -12,17 +12,17 @@ from typing import Any
 
 from nodeimg.cluster.node import Node
 from nodeimg.support.errors import ExitCode, NodeimgError, Unavailable
+from nodeimg.support.node_paths import WAIT
 from nodeimg.support.tools import ToolFailed, tool_lines
 
 Status = dict[str, Any]
 
-_GATE = "/user/addons/bin/wait"
 # An engine does not end an exec when its client goes, but it does close the exec's input.
 _RUN_GATE = f"""
-[ -x {_GATE} ] || exit {ExitCode.NOT_NODEIMG:d}
+[ -x {WAIT} ] || exit {ExitCode.NOT_NODEIMG:d}
 exec 3<&0
 (read -r _ <&3; kill -TERM -$$) >/dev/null 2>&1 &
-exec {_GATE} --json "$@" </dev/null 3<&-
+exec {WAIT} --json "$@" </dev/null 3<&-
 """
 _RESTART_SECONDS = 15
 # For each attempt, how long after the timeout the node may take to gather its causes.
@@ -99,4 +99,6 @@ def _await_running(node: Node, deadline: float | None) -> None:
         "stopped": ("is not running", f"Start it with `{engine}`, or create the cluster anew."),
         "gone": ("was deleted", "Create the cluster anew."),
     }[state]
-    raise NodeimgError(f"the node {node.name} {message}", remedy, code=ExitCode.NO_CLUSTER)
+    ran_out = state == "paused" and time.monotonic() >= (deadline or math.inf)
+    code = ExitCode.TIMEOUT if ran_out else ExitCode.NO_CLUSTER
+    raise NodeimgError(f"the node {node.name} {message}", remedy, code=code)

@@ -1,13 +1,15 @@
-"""Objects that their phase would leave waiting forever."""
+"""Objects that would leave their addon waiting forever."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from nodeimg.kube.model import BUILT_IN_NAMESPACES, KubeObject
+from nodeimg.kube.fields import dig
+from nodeimg.kube.model import BUILT_IN_NAMESPACES, KubeObject, is_crd, is_namespace
 from nodeimg.plan.model import Addon
 from nodeimg.plan.order import phase_rank
-from nodeimg.plan.stages import is_crd, is_namespace, needs_pod_network
+from nodeimg.plan.readiness import Readiness
+from nodeimg.plan.stages import needs_pod_network
 from nodeimg.support.errors import Problem
 
 
@@ -20,9 +22,18 @@ def check_deadlocks(addons: Sequence[Addon]) -> Iterator[Problem]:
             elif is_crd(obj):
                 providers.setdefault(("CRD", obj.name), addon)
 
+    readiness = Readiness(obj for addon in addons for obj in addon.objects)
     for addon in addons:
         for obj in addon.objects:
-            if addon.spec.phase == "pre-network" and _awaits_network(obj, addon):
+            awaited = bool(obj.hooks or readiness.check_of(obj, addon.spec))
+            if awaited and _is_paused(obj):
+                yield Problem(
+                    "it is paused, so it gets no pods and is never ready",
+                    obj.at,
+                    f"Take out spec.paused, or add `wait: [{{ignore: deployment/{obj.name}}}]`.",
+                    str(obj),
+                )
+            if awaited and addon.spec.phase == "pre-network" and needs_pod_network(obj):
                 yield Problem(
                     "its pods need the pod network, which comes after the phase pre-network",
                     obj.at,
@@ -41,5 +52,10 @@ def check_deadlocks(addons: Sequence[Addon]) -> Iterator[Problem]:
                     )
 
 
-def _awaits_network(obj: KubeObject, addon: Addon) -> bool:
-    return (addon.spec.wait or bool(obj.hooks)) and needs_pod_network(obj)
+def _is_paused(obj: KubeObject) -> bool:
+    return (
+        (obj.group, obj.kind) == ("apps", "Deployment")
+        and dig(obj.body, "spec", "paused") is True
+        and dig(obj.body, "spec", "replicas") != 0
+        and not obj.hooks
+    )

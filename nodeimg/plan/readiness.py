@@ -6,19 +6,19 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from nodeimg.config.model import AddonSpec, WaitSpec
+from nodeimg.config.model import AddonSpec, IgnoreSpec, WaitSpec
 from nodeimg.kube.api import Api
-from nodeimg.kube.fields import dig
-from nodeimg.kube.model import KubeObject
-from nodeimg.plan.model import Addon, ApiCall, Send, Step
+from nodeimg.kube.fields import dig, items_at
+from nodeimg.kube.model import KubeObject, is_crd
+from nodeimg.kube.selectors import parse_selector
+from nodeimg.plan.kinds import defined_names, names_of
+from nodeimg.plan.model import Addon, Send, Step
 from nodeimg.plan.paths import LOCATED_CHECK, collection_path, escape, group_path
 from nodeimg.plan.requests import Requests
 from nodeimg.plan.stages import is_workload
 
 # Valid for Python and for jq, which uses it on CRDs that only appear at run time.
 PRINTED_CONDITION = r"""^\.status\.conditions\[\?\(@\.type *== *['"](Ready|Available)['"]\)\]"""
-
-Conditions = Mapping[tuple[str, str], str]
 
 
 @dataclass(frozen=True)
@@ -54,47 +54,83 @@ class KubectlWait(Step):
     goal: str
 
 
+@dataclass(frozen=True)
+class Served(Step):
+    """Waits until the API server lists each CRD at its group's path, or refuses its names."""
+
+    do = "served"
+    names: tuple[str, ...]
+    group_paths: tuple[str, ...]
+
+
+class Readiness:
+    """Which objects their addon waits for, and with what check. It is made from all objects."""
+
+    def __init__(self, objects: Iterable[KubeObject]) -> None:
+        crds = list(filter(is_crd, objects))
+        self._conditions = _printed_conditions(crds)
+        self._names = defined_names(crds)
+
+    def check_of(self, obj: KubeObject, spec: AddonSpec) -> str | None:
+        if not spec.wait or self.ignores(obj, spec):
+            return None
+        if obj.resource is None:
+            return LOCATED_CHECK
+        if is_workload(obj) or (obj.group, obj.kind) == ("apiregistration.k8s.io", "APIService"):
+            return obj.kind
+        return self.printed_condition(obj)
+
+    def printed_condition(self, obj: KubeObject) -> str | None:
+        return self._conditions.get((obj.api_version, obj.kind))
+
+    def ignores(self, obj: KubeObject, spec: AddonSpec) -> bool:
+        return any(self.matches(entry, obj) for entry in spec.ignored)
+
+    def matches(self, entry: IgnoreSpec, obj: KubeObject) -> bool:
+        written, _, name = entry.resource.partition("/")
+        names = self._names.get((obj.group, obj.kind)) or names_of(obj)
+        if obj.hooks or not names.is_called(written) or name not in ("", obj.name):
+            return False
+        if obj.namespace and entry.namespace not in (None, obj.namespace):
+            return False
+        labels = dig(obj.body, "metadata", "labels")
+        try:
+            return parse_selector(entry.selector or "")(labels if isinstance(labels, dict) else {})
+        except ValueError:
+            return False
+
+
 def checks_of(addons: Sequence[Addon], api: Api) -> Mapping[str, object]:
-    """What a verdict looks at for each addon, by its name, as data that can be written as JSON."""
-    return {addon.spec.name: [] for addon in addons}
+    from nodeimg.plan import admission, checks, order
+
+    ordered = order.order_addons([addon.spec for addon in addons])
+    return checks.checks_of(addons, admission.assign_webhooks(addons, ordered))
 
 
-def printed_conditions(crds: Iterable[KubeObject]) -> Conditions:
+printed_conditions = Readiness
+
+
+def served(crds: Sequence[KubeObject]) -> list[Step]:
+    paths = {
+        crd.name: group_path(f"{dig(crd.body, 'spec', 'group')}/{version['name']}")
+        for crd in crds
+        for _, version in reversed(items_at(crd.body, "spec", "versions"))
+        if version.get("served")
+    }
+    names = tuple(sorted(paths, key=paths.__getitem__))
+    return [Served(names, tuple(map(paths.__getitem__, names)), about=tuple(crds))] if names else []
+
+
+def _printed_conditions(crds: Iterable[KubeObject]) -> dict[tuple[str, str], str]:
     """The Ready or Available condition that `kubectl get` shows, by apiVersion and kind."""
     found: dict[tuple[str, str], str] = {}
     for crd in crds:
         group, kind = dig(crd.body, "spec", "group"), dig(crd.body, "spec", "names", "kind")
-        for version in dig(crd.body, "spec", "versions") or ():
-            for column in dig(version, "additionalPrinterColumns") or ():
+        for _, version in items_at(crd.body, "spec", "versions"):
+            for _, column in items_at(version, "additionalPrinterColumns"):
                 if match := re.match(PRINTED_CONDITION, str(dig(column, "jsonPath"))):
-                    found.setdefault((f"{group}/{version['name']}", kind), match[1])
+                    found.setdefault((f"{group}/{version.get('name')}", str(kind)), match[1])
     return found
-
-
-def served(crd: KubeObject) -> list[ApiCall]:
-    """Discovery lists a CRD once it is established, and is far smaller than the CRD."""
-    group, plural = dig(crd.body, "spec", "group"), dig(crd.body, "spec", "names", "plural")
-    versions = [v["name"] for v in dig(crd.body, "spec", "versions") or () if dig(v, "served")]
-    return [
-        ApiCall(
-            str(crd),
-            "GET",
-            group_path(f"{group}/{version}"),
-            contains=f'"name":"{plural}"',
-            about=(crd,),
-        )
-        for version in versions[:1]
-    ]
-
-
-def check_of(obj: KubeObject, conditions: Conditions) -> str | None:
-    if obj.resource is None:
-        return LOCATED_CHECK
-    if is_workload(obj):
-        return obj.kind
-    if (obj.group, obj.kind) == ("apiregistration.k8s.io", "APIService"):
-        return "Available"
-    return conditions.get((obj.api_version, obj.kind))
 
 
 def time_to_live(obj: KubeObject) -> object:

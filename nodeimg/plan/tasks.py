@@ -16,8 +16,8 @@ from nodeimg.kube.model import KubeObject, is_crd
 from nodeimg.plan.admission import Admission, Gate
 from nodeimg.plan.apply import Applier, collection_of, grouped, locate
 from nodeimg.plan.cluster import RefuseDefaultNetwork
-from nodeimg.plan.model import Addon, Await, Pause, Script, Send, Step, Task
-from nodeimg.plan.readiness import Conditions, check_of, extra_wait, recount, served, watch
+from nodeimg.plan.model import Addon, Await, Pause, Script, Step, Task
+from nodeimg.plan.readiness import Readiness, extra_wait, recount, served, watch
 from nodeimg.plan.requests import Requests
 from nodeimg.plan.stages import Stage, needs_pod_network, stage_of
 from nodeimg.plan.webhooks import open_gate
@@ -29,11 +29,11 @@ _POLICY_DELAY = 1.2
 class AddonTasks:
     """Collects `tasks`, and the files that they send in `requests`."""
 
-    def __init__(self, addon: Addon, admission: Admission, conditions: Conditions) -> None:
+    def __init__(self, addon: Addon, admission: Admission, readiness: Readiness) -> None:
         self._addon = addon
         self._spec = addon.spec
         self._gates = admission.gates
-        self._conditions = conditions
+        self._readiness = readiness
         self._definitions = [o for o in addon.objects if stage_of(o) is Stage.DEFINITIONS]
         self._objects = [o for o in addon.objects if stage_of(o) is not Stage.DEFINITIONS]
         self._crds = list(filter(is_crd, self._definitions))
@@ -46,7 +46,7 @@ class AddonTasks:
     def define(self, needs: Iterable[str]) -> str:
         steps: list[Step] = [RefuseDefaultNetwork()] if self._spec.phase == "network" else []
         steps += self._applier.apply(self._definitions)
-        steps += self._served([crd for crd in self._crds if not _may_await_injector(crd)])
+        steps += served([crd for crd in self._crds if not _may_await_injector(crd)])
         return self._add("define", needs, steps)
 
     def install(self, needs: Iterable[str], built_ins: Iterable[str]) -> None:
@@ -79,7 +79,7 @@ class AddonTasks:
         everything = [task.id for task in self.tasks]
         self._add("usable", self._before_network if self._spec.phase == "network" else everything)
         # The injector may be a later addon, so only the verdict waits for these.
-        if steps := self._served(list(filter(_may_await_injector, self._crds))):
+        if steps := served(list(filter(_may_await_injector, self._crds))):
             everything.append(self._add("serve", [installed], steps))
         self._add("ready", everything)
 
@@ -93,7 +93,10 @@ class AddonTasks:
         return gates, "nodes" if _is_policy_binding(obj) else None
 
     def _admit(self, gate: Gate, needs: str) -> str:
-        steps = open_gate(gate, self._gates.index(gate), self._spec.wait, self._applier)
+        probe = self._spec.wait and not all(
+            self._readiness.ignores(webhook.configuration, self._spec) for webhook in gate.webhooks
+        )
+        steps = open_gate(gate, self._gates.index(gate), probe, self._applier)
         return self._add("admit webhooks", [needs], steps, on_pod_network=True)
 
     def _apply_later(self, batch: Sequence[KubeObject], needs: Iterable[str]) -> str:
@@ -105,10 +108,6 @@ class AddonTasks:
         self._watch(batch, applied, on_pod_network=True)
         return applied
 
-    def _served(self, crds: Sequence[KubeObject]) -> list[Step]:
-        probes = [probe for crd in crds for probe in served(crd)]
-        return [Send(tuple(probes))] if probes else []
-
     def _script(self) -> list[Step]:
         if self._spec.script is None:
             return []
@@ -116,23 +115,23 @@ class AddonTasks:
         return [Await("joined"), Script(file)]
 
     def _is_awaited(self, obj: KubeObject) -> bool:
-        return self._spec.wait
+        return self._readiness.check_of(obj, self._spec) is not None
 
     def _watch(
         self, objects: Sequence[KubeObject], applied: str, on_pod_network: bool = False
     ) -> None:
         def key(obj: KubeObject) -> tuple[object, bool]:
             in_network_phase = self._spec.phase == "network"
-            return collection_of(obj), in_network_phase and needs_pod_network(obj)
+            # A finished Job may be gone, so a change to another must not have it watched again.
+            alone = obj.name if obj.kind == "Job" else None
+            return (collection_of(obj), alone), in_network_phase and needs_pod_network(obj)
 
-        for (_, late), batch in grouped(objects, key).items():
-            if steps := self._readiness(batch):
-                self._add(f"watch {batch[0].kind}", [applied], steps, on_pod_network or late)
+        for (_, late), batch in grouped(filter(self._is_awaited, objects), key).items():
+            steps = self._watch_steps(batch)
+            self._add(f"watch {batch[0].kind}", [applied], steps, on_pod_network or late)
 
-    def _readiness(self, batch: Sequence[KubeObject]) -> list[Step]:
-        check = check_of(batch[0], self._conditions)
-        if not self._spec.wait or check is None:
-            return []
+    def _watch_steps(self, batch: Sequence[KubeObject]) -> list[Step]:
+        check = str(self._readiness.check_of(batch[0], self._spec))
         steps = [*locate(batch[0]), *watch(batch, check, self.requests)]
         if check != "DaemonSet":
             return steps

@@ -16,13 +16,16 @@ def addon:
   (.causes[] | cause);
 
 def report:
-  if .state == "ready" then "All addons are ready."
+  if .state == "ready" then [(.notes[]? | "note: \(.object): \(.message)"), "All addons are ready."] | join("\n")
   else [
     (select(.state == "timeout" and all(.addons[]; .state != "timeout")) | "timed out waiting"),
-    (.addons | sort_by(.state != "failed" and .state != "timeout")[] | select(.state != "ready") | addon),
+    (.addons | sort_by(.state != "failed" and .state != "timeout")[] | select(.state != "ready" and .state != "manual") | addon),
     (select(.causes != []) | "the cluster is not ready", (.causes[] | cause)),
     (.images | select(.state == "failed") | "preloading failed, so pods pull their images: \(.message)")
   ] | join("\n") end;
+
+# The last status that `wait` prints. $images tells how preloading went.
+def concluded($images): .images = $images | .report = report;
 
 # Reads statuses, and prints a line for each addon whose state changes, then the report.
 def lines:

@@ -5,33 +5,65 @@ step_watch() {
   watch_objects "$arg_kind" "${arg_path/#"$LOCATED"/${located_collection-}}" "$arg_check" "${arg_names[@]}"
 }
 
+# judge_stream KIND CHECK NAME…: becomes the jq that does.
+judge_stream() {
+  exec jq -nr --unbuffered -L "$LIB" --from-file "$LIB/watch.jq" --arg kind "$1" --arg check "$2" \
+    --arg host "$HOSTNAME" --args "${@:3}"
+}
+
 # watch_objects KIND PATH CHECK NAME…
 watch_objects() {
   # shellcheck disable=SC2016
-  local check=${3/'${located.check}'/${located_check-}} feed feeder verdicts verdict
+  local check=${3/'${located.check}'/${located_check-}} feed feeder verdicts verdict wanted=''
   while :; do
     exec {feed}< <(exec_list_and_watch "$2")
     feeder=$!
-    exec {verdicts}< <(exec jq -nr --unbuffered --from-file "$LIB/ready.jq" --arg kind "$1" \
-      --arg check "$check" --arg host "$HOSTNAME" --args "${@:4}" <&"$feed")
+    exec {verdicts}< <(judge_stream "$1" "$check" "${@:4}" <&"$feed")
     while read -ru "$verdicts" verdict cause && [[ $verdict == waiting ]]; do tell_cause; done
     kill "$feeder" 2>/dev/null
     exec {feed}<&- {verdicts}<&-
     case $verdict in
-      ready) [[ $check != @(Deployment|DaemonSet|StatefulSet|Pod) ]] || still_run "$2" "$1" "${@:4}" && return 0 ;;
+      ready) still_work "$1" "$2" "$check" "${@:4}" && return 0 ;;
       failed) tell_cause && return 1 ;;
     esac
     nap 0.25
   done
 }
 
-# still_run PATH KIND NAME…: a container that exits at once can be reported Ready for a second,
-# but a kubelet's list of running pods comes straight from the runtime.
-still_run() {
-  local namespace=${1#*/namespaces/} node lists=()
-  while read -r node; do lists+=("$SERVER/api/v1/nodes/$node/proxy/runningpods/"); done <"$STATE/nodes"
-  [[ $(api "/api/v1/namespaces/${namespace%%/*}/pods" --fail "${lists[@]}" |
-    jq -s --from-file "$LIB/exited.jq" --arg kind "$2" --args "${@:3}") != true ]]
+# still_work KIND PATH CHECK NAME…: a status is not enough where containers stand behind it. One
+# that exits at once is reported Ready for a second.
+still_work() {
+  [[ $3 == @(Deployment|DaemonSet|StatefulSet|ReplicaSet|ReplicationController|Pod|APIService) ]] || return 0
+  local collection=${2%%\?*} namespace=${2#*/namespaces/}
+  [[ -n ${wanted-} || $3 == APIService ]] || wanted="$collection /api/v1/namespaces/${namespace%%/*}/pods"
+  confirm "$1" "$collection" "\"check\":\"$3\"" "${@:4}"
+}
+
+step_webhook() {
+  quote "$arg_name"
+  local fields="\"check\":\"webhook\",\"webhook\":$quoted"
+  wanted=${arg_path%/*}
+  until confirm "${arg_object%% *}" "${arg_path%/*}" "$fields" "${arg_object#* }"; do nap 0.15; done
+}
+
+# Discovery lists a CRD once it is established, and is far smaller than the CRD.
+step_served() {
+  local i path='' answer attempt verdict
+  for i in "${!arg_names[@]}"; do
+    for ((attempt = 1; ; attempt++)); do
+      [[ $path == "${arg_group_paths[i]}" ]] || answer=$(api "${arg_group_paths[i]}")
+      path=${arg_group_paths[i]}
+      [[ $answer == *"\"name\":\"${arg_names[i]%%.*}\""* ]] && break
+      if ((attempt % 5 == 3)); then
+        read -r verdict cause < <(api "/apis/apiextensions.k8s.io/v1/customresourcedefinitions?fieldSelector=metadata.name%3D${arg_names[i]}" --fail |
+          judge_stream CustomResourceDefinition CustomResourceDefinition "${arg_names[i]}")
+        [[ -z $cause ]] || tell_cause
+        [[ $verdict != failed ]] || return 1
+      fi
+      path=''
+      nap "0.$((attempt < 5 ? 0 : 2))5"
+    done
+  done
 }
 
 step_locate() {
@@ -73,6 +105,3 @@ step_kubectl_wait() {
     nap 0.4
   done
 }
-
-# Returns 0 once every addon of $RUN/checks.json works.
-final_pass() { :; }
