@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from nodeimg.config.model import PHASES, AddonSpec
+from nodeimg.config.model import PHASES, AddonSpec, HelmSource
 from nodeimg.kube.fields import Finding, dig, spell, walk
 from nodeimg.kube.manifest_object import ManifestObject, Severity
-from nodeimg.kube.model import BUILT_IN_NAMESPACES, KubeObject, Resource, is_crd, is_namespace
+from nodeimg.kube.model import BUILT_IN_NAMESPACES, Json, KubeObject, Resource, is_crd, is_namespace
 from nodeimg.support.errors import Problem
 from nodeimg.support.spelling import did_you_mean
 
@@ -102,7 +102,10 @@ def new_namespaces(specs: Sequence[AddonSpec], addons: ByAddon) -> dict[str, Kub
     def make(spec: AddonSpec, existing: set[str]) -> None:
         if spec.namespace and spec.namespace not in existing:
             existing.add(spec.namespace)
-            body = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": spec.namespace}}
+            metadata: Json = {"name": spec.namespace}
+            if any(isinstance(source, HelmSource) for source in spec.sources):
+                metadata["labels"] = {"name": spec.namespace}  # As `helm --create-namespace` does.
+            body = {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
             resource = Resource("namespaces", False)
             made[spec.name] = KubeObject(body, spec.at, resource, origin="nodeimg")
 

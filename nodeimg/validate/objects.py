@@ -99,6 +99,8 @@ def _to_be_sent(obj: ManifestObject, findings: list[Finding], api: Api) -> Manif
             written = (path for path in strays if path[-1] in (dig(obj.body, *path[:-1]) or ()))
             body = reduce(without, written, body)
             needs_create |= kind.custom and holds_null(body)
+    if any(f.cause == "shape" and _is_in_discarded_status(f, kind) for f in findings):
+        body = without(body, ("status",)) if "status" in body else body
     return replace(obj, body=body, needs_create=needs_create)
 
 
@@ -155,15 +157,18 @@ def _may_pass(finding: Finding, obj: ManifestObject, kind: Kind | None, api: Api
     if finding.cause == "field":
         return _is_dropped_silently(kind, path[:-1])
     if finding.cause == "shape":
-        # Decoding takes any number for a custom resource, and its status gets no closer look.
-        is_number = type(dig(obj.body, *path)) is float and "number" in finding.message
-        return kind.custom and kind.has_status and path[0] == "status" and is_number
+        return _is_in_discarded_status(finding, kind)
     # Older servers take a StatefulSet whose pods they then refuse.
     in_pod = path[:3] == ("spec", "template", "spec") or path[:2] == (
         "spec",
         "volumeClaimTemplates",
     )
     return obj.kind == "StatefulSet" and in_pod and api.minor < _CHECKS_STATEFUL_PODS
+
+
+def _is_in_discarded_status(finding: Finding, kind: Kind | None) -> bool:
+    """A create takes any type of value in a custom resource's status subresource."""
+    return bool(kind and kind.custom and kind.has_status and finding.path[:1] == ("status",))
 
 
 def _is_dropped_silently(kind: Kind, parent: FieldPath) -> bool:

@@ -65,6 +65,7 @@ def variations(server):
         pod(imagePullSecrets=[None, {}], nodeSelector={"a": None}),
         obj(data={"a": None}, metadata={"labels": {"b": None}, "finalizers": ["a.b/c"] * 2}),
         obj(stray=None),
+        {**widget(size=2), "status": {"size": ["wrong"]}},
         widget(size=2, note=None, mode=None, env={"a": None}, open={"a": [{"b": None}, None]}),
     ]
     while len(bodies) < COUNT:
@@ -98,7 +99,9 @@ def stored(server, body, namespace):
     found = without_generated(json.loads(answer.text.replace(namespace, "NAMESPACE")))
     annotations = found["metadata"].get("annotations", {})
     if LAST_APPLIED in annotations:
-        annotations[LAST_APPLIED] = without_nulls(json.loads(annotations[LAST_APPLIED]))
+        annotations[LAST_APPLIED] = without_nulls(
+            {**json.loads(annotations[LAST_APPLIED]), "status": None}
+        )
     return found
 
 
@@ -119,8 +122,8 @@ def split(server, bodies, namespace):
 
 
 def assert_same(server, bodies, ours, theirs):
-    for body in bodies:
-        assert stored(server, body, ours) == stored(server, body, theirs), body
+    pairs = ((stored(server, body, ours), stored(server, body, theirs)) for body in bodies)
+    assert [pair for pair in pairs if pair[0] != pair[1]] == []
 
 
 def assert_refused(checked, bodies):
@@ -163,6 +166,8 @@ def test_a_chart_is_stored_as_helm_3_stores_it(server, install, project, tmp_pat
     install(chart("taken", *taken, crds=crds), [addon("taken")])
 
     assert_same(server, taken, "as-helm", "by-helm")
+    ours, theirs = (stored(server, obj("Namespace", name), name) for name in ("as-helm", "by-helm"))
+    assert ours == theirs
     files = chart("refused", *refused, crds=crds)
     assert_refused(project(files, [{**addon("refused"), "bakeSecrets": True}]), refused)
 
