@@ -8,8 +8,9 @@ from functools import reduce
 import orjson
 
 from nodeimg.config.model import AddonSpec
-from nodeimg.kube.api import Api, Kind
-from nodeimg.kube.custom import (
+from nodeimg.kube.api import (
+    Api,
+    Kind,
     holds_null,
     schemas_along,
     with_defaults,
