@@ -13,7 +13,7 @@ from pathlib import Path
 
 from bench.boot.cluster import NAME, Cluster
 from bench.images import STACKS, Stack, publish
-from bench.measure import NODEIMG, Sample, markdown, run, timed
+from bench.measure import Sample, markdown, run, timed_nodeimg
 
 TAG = "bench-preload"
 DEFAULT_STACKS = ("small", "huge", "many-files")
@@ -33,8 +33,7 @@ def cold_build(stack: Stack) -> Sample:
         addons = Path(folder, "addons.yaml")
         addons.write_text(json.dumps({"images": {"extra": publish(stack)}}))
         inputs = ("--addons", str(addons), "--base", os.environ["LAB_NODE_IMAGE"])
-        cache = {"NODEIMG_CACHE_DIR": f"{folder}/cache"}
-        return timed(*NODEIMG, "build", *inputs, "-t", TAG, env=cache)
+        return timed_nodeimg("build", *inputs, "-t", TAG, cache=Path(folder, "cache"))
 
 
 def registering() -> tuple[float, str]:

@@ -13,7 +13,7 @@ from functools import cache
 from bench import images
 from bench.boot import programs, samples, stacks, throttle
 from bench.boot.cluster import Cluster
-from bench.boot.ways import EMPTY, OURS, PEERS, STOCK, Way, Ways
+from bench.boot.ways import EMPTY, OURS, PEERS, STOCK, ZSTD, Way, Ways
 from bench.measure import run
 from tests.lab.host import CACHE
 
@@ -50,6 +50,7 @@ class Scenario:
 
 
 _COMPARED = (*PEERS, OURS)
+_COLD = (*_COMPARED, ZSTD)
 SCENARIOS = (
     *(Scenario(stack, "1.34", nodes) for stack in ("small", "large") for nodes in (1, 3)),
     Scenario("small", "1.30", 1),
@@ -57,8 +58,8 @@ SCENARIOS = (
     Scenario("real", "1.34", 1, ways=_COMPARED),
     Scenario("small", "1.34", 1, ways=(OURS, STOCK, TENFOLD)),
     # Last, since they empty the engine.
-    *(Scenario("small", "1.34", nodes, cold=True, ways=_COMPARED) for nodes in (1, 3)),
-    Scenario("small", "1.34", 1, cold=True, limited=True, ways=_COMPARED),
+    *(Scenario("small", "1.34", nodes, cold=True, ways=_COLD) for nodes in (1, 3)),
+    Scenario("small", "1.34", 1, cold=True, limited=True, ways=_COLD),
 )
 
 

@@ -19,7 +19,7 @@ from bench.boot.stacks import Addons
 from bench.measure import NODEIMG, run
 
 EMPTY, LOAD, PULL, IMPORT, OURS = "empty cluster", "kind load", "pull", "import at boot", "nodeimg"
-STOCK = "nodeimg, boot: stock"
+STOCK, ZSTD = "nodeimg, boot: stock", "nodeimg, zstd"
 PEERS = (LOAD, PULL, IMPORT)
 
 _MIRROR = """\
@@ -73,7 +73,7 @@ class Ways:
         elif name == IMPORT:
             image, then = self._derive("archives", self._add_archives), self._await_import
         else:
-            image, then = self._baked("stock" if name == STOCK else "quick"), _await_nodeimg
+            image, then = self._baked(name), _await_nodeimg
         return Way(image.replace(registry, f"{host}:{port}"), then)
 
     def _apply(self, cluster: Cluster) -> None:
@@ -126,7 +126,11 @@ class Ways:
             run("tar", "-cf", root / f"archives/{number}.tar", "-C", layout, ".")
             shutil.rmtree(layout)
 
-    def _baked(self, boot: str) -> str:
+    def _baked(self, name: str) -> str:
+        boot, compression = (
+            "stock" if name == STOCK else "quick",
+            "zstd" if name == ZSTD else "gzip",
+        )
         addons = [
             {"name": path.stem, "manifests": [path.name], "bakeSecrets": True, "timeout": "10m"}
             for path in self._files
@@ -134,8 +138,10 @@ class Ways:
         config = self._folder / "addons.yaml"
         config.write_text(json.dumps({"base": self._base, "boot": boot, "addons": addons}))
         config.with_suffix(".lock").unlink(missing_ok=True)
-        tag = self._tag(f"nodeimg-{boot}")
-        run(*NODEIMG, "build", "--addons", config, "--push", "-t", tag)
+        tag = self._tag(f"nodeimg-{boot}-{compression}")
+        run(
+            *NODEIMG, "build", "--addons", config, "--push", "--compression", compression, "-t", tag
+        )
         return tag
 
     def _derive(self, way: str, fill: Callable[[Path], None]) -> str:

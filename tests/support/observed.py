@@ -10,6 +10,8 @@ _HISTORY = {"events", "events.events.k8s.io", "certificatesigningrequests.certif
 _VOLATILE = {"uid", "resourceVersion", "creationTimestamp", "managedFields", "status", "generation"}
 _VOLATILE |= {"renewTime", "acquireTime", "holderIdentity", "expiration", "generateName"}
 _RANDOM = [
+    # The cluster's name is in kindnet's template.
+    (r'(?<=kindnet-)[4-9bcdf]{7,10}\b|(?<=revision-hash=")\w+', "REVISION"),
     (r"-----BEGIN CERT.*?END CERTIFICATE-----|LS0tLS1CRUdJTi[\w+/=]+", "CERTIFICATE"),
     (r"\d{4}-\d\d-\d\dT[\d:.]+Z", "TIME"),
     (r"172\.18\.0\.\d+", "ADDRESS"),
