@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from nodeimg.kube.api import Kind
+from nodeimg.kube.api import Kind, schemas_along
 from nodeimg.kube.candidates import InParts, Text, parts_in, parts_in_texts, texts_of
-from nodeimg.kube.custom import schemas_along
 from nodeimg.kube.fields import FieldPath, dig, walk
 from nodeimg.kube.model import Json, KubeObject
 from nodeimg.support.errors import NodeimgError

@@ -1,3 +1,0 @@
-"""Moved to api.py."""
-
-from nodeimg.kube.api import schemas_along as schemas_along
