@@ -146,7 +146,7 @@ def _in_boot_order(
     if any(check_needs(specs)):
         return list(specs), {}
     ancestors = order_addons(specs).ancestors
-    return sorted(specs, key=lambda s: (s.start == "manual", len(ancestors[s.name]))), ancestors
+    return sorted(specs, key=lambda spec: len(ancestors[spec.name])), ancestors
 
 
 def _as_addons(specs: Sequence[AddonSpec], objects: ByAddon) -> list[Addon]:

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
 
+from nodeimg.config.model import AddonSpec
 from nodeimg.kube.fields import dig, walk
 from nodeimg.kube.model import Json, KubeObject, is_namespace
 from nodeimg.kube.selectors import selects
@@ -122,8 +123,9 @@ def assign_webhooks(addons: Sequence[Addon], order: Order) -> dict[str, Admissio
             if is_deleted_on_success(webhook.configuration) or cluster.is_dangling(webhook):
                 continue
             owner, holder = addon.spec, (cluster.holder(webhook.service) or addon).spec
-            if owner.start == "boot":
-                owner = owner if holder.name in order.ancestors[owner.name] else holder
+            is_done = holder.name in order.ancestors[owner.name] and _starts_with(holder, owner)
+            if _starts_with(owner, holder) and not is_done:
+                owner = holder
             key = webhook.service, _is_post_install(webhook.configuration)
             owned[owner.name].setdefault(key, []).append(webhook)
 
@@ -137,6 +139,10 @@ def assign_webhooks(addons: Sequence[Addon], order: Order) -> dict[str, Admissio
             held[id(webhook.configuration)].add(webhook.name)
         admissions[addon.spec.name] = Admission(gates, held)
     return admissions
+
+
+def _starts_with(addon: AddonSpec, other: AddonSpec) -> bool:
+    return addon.start == "boot" or addon.name in (other.needs or ())
 
 
 def _is_post_install(obj: KubeObject) -> bool:

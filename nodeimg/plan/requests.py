@@ -104,7 +104,8 @@ class Requests:
         file = self.store("steps", f"{obj} whole", _encode_body(obj, obj.body))
         where = object_path(obj), _apply_query(_MANAGERS[obj.origin])
         webhooks = tuple(sorted(names)), tuple(sorted(others))
-        return Activate(str(obj), *where, file, *webhooks, about=(obj,))
+        # A hook is applied anew, without its rules, when any other hook changes.
+        return Activate(str(obj), *where, file, *webhooks, about=() if obj.hooks else (obj,))
 
     def release(self, record: Json) -> StoreRelease:
         namespace, name = record["namespace"], record["name"]

@@ -39,7 +39,8 @@ def merge_repeats(
                 earlier = kept[holder.name][position]
                 in_turn = waits_for(spec.name, holder.name)
                 # A manual addon may never start.
-                is_there = holder is spec or holder.start == "boot" or in_turn
+                is_there = holder is spec or holder.start == "boot"
+                is_there |= holder.name in (spec.needs or ())
                 if earlier.body == obj.body and is_there:
                     continue
                 if earlier.body != obj.body:

@@ -138,6 +138,18 @@ def test_a_changed_chart_is_the_next_revision_and_an_unchanged_one_is_not(
     assert get("ConfigMap", "settings")["data"] == {"own": "${cluster.name}", "a": "1", "b": "1"}
 
 
+def test_only_the_last_ten_revisions_are_kept(server, install, get, namespace):
+    install(chart("app", SETTINGS), app_chart(a="1"))
+    first = get("Secret", "sh.helm.release.v1.app.v1")
+    for number in (2, 10):
+        labels = {**first["metadata"]["labels"], "version": str(number), "status": "failed"}
+        metadata = {"name": f"sh.helm.release.v1.app.v{number}", "namespace": namespace}
+        assert server.apply({**first, "metadata": {**metadata, "labels": labels}}) is None
+    install({}, app_chart(a="2"))
+    kept = [n for n in (1, 2, 10, 11) if get("Secret", f"sh.helm.release.v1.app.v{n}")]
+    assert kept == [2, 10, 11]
+
+
 def test_a_chart_too_large_for_a_release_is_installed_with_a_warning(
     server, install, get, namespace
 ):
