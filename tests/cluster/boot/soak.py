@@ -4,10 +4,14 @@ import os
 
 import pytest
 
+from tests.cluster.boot.test_races import assert_works_after_restart, restart
 from tests.support import stacks
 from tests.support.kind import cluster as boot
 
 pytestmark = pytest.mark.cluster
+
+# A restart takes longer than a boot, so only two boots in ten have one.
+CASES = ["plain", "restart once ready", *["plain"] * 4, "restart midway", *["plain"] * 3]
 
 
 @pytest.fixture(scope="module")
@@ -17,8 +21,15 @@ def image(tmp_path_factory):
         yield tag
 
 
-@pytest.mark.parametrize("number", range(int(os.environ.get("BOOTS", "20"))))
-def test_boot(image, number):
+@pytest.mark.parametrize(
+    ("number", "case"),
+    [(n, CASES[n % len(CASES)]) for n in range(int(os.environ.get("BOOTS", "50")))],
+)
+def test_boot(image, number, case):
     with boot(image) as cluster:
+        if case == "restart midway":
+            restart(cluster)
         cluster.wait("--timeout", "3m")
         stacks.assert_races_won(cluster)
+        if case == "restart once ready":
+            assert_works_after_restart(cluster)

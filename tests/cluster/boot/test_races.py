@@ -1,6 +1,8 @@
 """One cluster with a CI-style kind config and every race in it, then a restart."""
 
 import json
+import time
+from datetime import UTC, datetime
 
 import pytest
 
@@ -55,6 +57,25 @@ def writes(cluster):
     return [event["requestURI"] for event in map(json.loads, lines)]
 
 
+def restart(cluster):
+    run("docker", "restart", "--time=0", cluster.control_plane)
+
+
+def assert_works_after_restart(cluster):
+    """The webhook fails open and listens late, so only a true verdict gets the object stamped."""
+    began = datetime.now(UTC).replace(microsecond=0)
+    restart(cluster)
+    cluster.wait("--timeout", "3m")
+    wanted = {**stacks.config_map("a"), "metadata": {"name": "a", "labels": {"stamp": "wanted"}}}
+    create = ("create", "--dry-run=server", "--output=json", "--filename=-")
+    made = json.loads(cluster.kubectl(*create, input=json.dumps(wanted)).stdout)
+    assert made.get("data") == {"stamped": "yes"}
+    for namespace in ("fresh", "operator", "webhook"):
+        (pod,) = cluster.get("-n", namespace, "pods", "-l", "!job-name")["items"]
+        (container,) = pod["status"]["containerStatuses"]
+        assert datetime.fromisoformat(container["state"]["running"]["startedAt"]) >= began
+
+
 def test_every_race_is_won(cluster):
     stacks.assert_races_won(cluster)
     assert stacks.addons_ready(cluster) == "True"
@@ -91,12 +112,30 @@ def test_kind_exports_the_log_and_status(cluster, tmp_path):
     assert "webhook: ready" in (folder / "addons.log").read_text()
 
 
-def test_a_restart_after_success_applies_nothing_again(cluster):
+def test_a_look_at_a_sound_cluster_is_quick(cluster, record_property):
+    def seconds():
+        began = time.monotonic()
+        cluster.wait()
+        return time.monotonic() - began
+
+    record_property("seconds_to_look", best := min(seconds() for _ in range(5)))
+    assert best < 3
+
+
+def test_after_a_restart_wait_holds_until_all_works_and_nothing_is_applied_again(cluster):
+    def own_writes():
+        return [uri for uri in writes(cluster) if "/nodes/" not in uri and "dryRun" not in uri]
+
     cluster.kubectl("delete", "configmap", "next-addon")
-    before = writes(cluster)
-    run("docker", "restart", "--time=1", cluster.control_plane)
-    cluster.wait("--timeout", "2m")
+    before = own_writes()
+    assert_works_after_restart(cluster)
     assert cluster.exec("systemctl", "start", "nodeimg-addons").returncode == 0
-    assert writes(cluster) == before
-    names = cluster.exec("kubectl", "get", "configmaps", "-o", "name").stdout
-    assert "next-addon" not in names
+    assert own_writes() == before
+    assert "next-addon" not in cluster.kubectl("get", "configmaps", "-o", "name").stdout
+
+
+def test_wait_fails_once_the_deployments_are_deleted(cluster):
+    cluster.kubectl("delete", "deployment", "--namespace=operator", "--all", "--wait=false")
+    result = cluster.wait("--json", check=False)
+    assert (result.returncode, stacks.states(result)["operator"]) == (6, "failed")
+    assert "Deployment operator/operator: was deleted" in result.stderr

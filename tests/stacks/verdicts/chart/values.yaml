@@ -1,0 +1,3 @@
+name: first
+command: sleep 9999
+image: ""
