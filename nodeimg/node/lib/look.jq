@@ -1,5 +1,5 @@
-# One look at $addons, the checks that plan/checks.py wrote. Reads the answers that look.sh fetched,
-# and prints bash assignments: the paths that it wants, the probes to make, and its verdict.
+# Judges the checks that plan/checks.py wrote. Reads each look as one line from look.sh, and prints
+# bash assignments: the paths that it wants, the probes to make, and its verdict.
 #
 # Each rule gives findings: {want}, {probe}, {note}, {unwatched}, or a cause, which has a `message`.
 
@@ -17,15 +17,19 @@ def indexed:
 
 # See `ask` in look.sh. An answer that was cut short counts as none.
 def answers:
-  [split("\u001d")[] | select(. != "") | split("\u001e") as $parts | ($parts[0] | split(" ")) as $paths
+  [.[] | select(. != "") | split("\u001e") as $parts | ($parts[0] | split(" ")) as $paths
     | range($paths | length) as $i | ($parts[2 * $i + 1] // "") as $text | ($parts[2 * $i + 2] // "000") as $code
     | {key: $paths[$i], value: (
         ($text | try (fromjson | objects) catch null) as $body
         | if $code == "200" and $body then {code: $code, body: ($body | indexed)}
-          else {code: (if $code == "200" then "000" else $code end), said: ($body.message // $text)[:300]} end)}]
+          else {code: (if $code == "200" then "000" else $code end), said: ($body.message // $text | rtrimstr("\r"))[:300]} end)}]
   | from_entries;
 
-(input | answers) as $answers
+def look:
+  split("\u001d")
+| (.[0] | fromjson) as {$status, $elapsed, $failed_probes, $images}
+| [.[1] | split("\r")[] | select(. != "") | fromjson] as $addons
+| (.[2:] | answers) as $answers
 | ([$addons[].checks.provides[]?]) as $provided
 | ([$addons[].checks.objects[]?.namespace | select(. != "")] | unique | length > 3) as $many_namespaces
 
@@ -200,4 +204,6 @@ def answers:
 | @sh "verdict=\($state) complete=\($complete) judged=\($judged | tojson)",
   @sh "wanted=\([([$wants[] | select(.apart | not).want] | select(. != []) | join(" ")), ($wants[] | select(.apart).want)] | join("\n"))",
   @sh "first_cause=\(first($amiss[].causes[0], $cluster[]) // "" | if . == "" then . else tojson end)",
-  ($found[] | select(.probe) | @sh "add_probe \(.probe[0]) \(.addon) \(.object) \(.probe[1:])")
+  ($found[] | select(.probe) | @sh "add_probe \(.probe[0]) \(.addon) \(.object) \(.probe[1:])");
+
+inputs | (try (look + "\n") catch @sh "cannot_look \(tostring)\n"), "\u0000"

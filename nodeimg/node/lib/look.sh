@@ -11,57 +11,65 @@ ask() {
   printf '\035'
 }
 
-# ask_all: each line of `wanted` goes to a curl of its own, so that a silent kubelet delays no other.
-ask_all() {
+# jq 1.6 takes 0.1 s to compile look.jq, so one process serves all the looks of this shell.
+start_judge() {
+  [[ -z ${to_judge-} ]] || return 0
+  coproc JUDGE {
+    # The entrypoint writes this file at each start of the node.
+    booted=$(stat -c %Y "$ROOT/etc/machine-id" 2>/dev/null) || booted=0
+    TZ=UTC exec jq -njR --unbuffered -L "$LIB" --from-file "$LIB/look.jq" \
+      --argjson allowance "$API_ALLOWANCE" --argjson booted "$booted" --arg host "$HOSTNAME"
+  }
+  exec {to_judge}>&"${JUDGE[1]}" {from_judge}<&"${JUDGE[0]}"
+}
+
+# put_to_judge SETTINGS CHECKS: those two and the answers for `wanted`, as one line. Each line of
+# `wanted` goes to a curl of its own, so that a silent kubelet delays no other request.
+put_to_judge() {
   local paths lane lanes=()
   while read -ra paths; do
     ((${#paths[@]})) || continue
     exec {lane}< <(ask "${paths[@]}")
     lanes+=("/dev/fd/$lane")
-  done <<<"$wanted"
-  exec cat /dev/null "${lanes[@]}"
+  done <<<"${wanted-}"
+  printf '%s\035%s\035' "$1" "$2" | cat - "${lanes[@]}" | tr '\n' '\r'
+  echo
 }
 
-# look CHECKS STATUS SECONDS: judges the addons of the file CHECKS, SECONDS into their timeouts.
+# look CHECKS STATUS SECONDS: judges CHECKS, a line for each addon, SECONDS into their timeouts.
 #
 # Sets `verdict` to ready, running, failed or timeout, `judged` to STATUS with that verdict, and
 # `first_cause`. It starts from the `wanted` paths and `failed_probes` of the look before, and goes
 # round again only if those were not the right ones.
 look() {
   local round assignments assumed complete images
+  start_judge
   slurp images "$LOGS/images.json"
-  # The entrypoint writes this file at each start of the node.
-  [[ -n ${booted-} ]] || booted=$(stat -c %Y "$ROOT/etc/machine-id" 2>/dev/null) || booted=0
   for round in {1..6}; do
-    assumed=${failed_probes-}
-    assignments=$(ask_all | TZ=UTC jq -nrRs -L "$LIB" --from-file "$LIB/look.jq" \
-      --slurpfile addons "$1" --argjson status "$2" --argjson elapsed "$3" \
-      --argjson allowance "$API_ALLOWANCE" --argjson booted "$booted" --arg host "$HOSTNAME" \
-      --argjson failed_probes "[$assumed]" --argjson images "${images:-null}" 2>&1) || {
-      cannot_look "$assignments"
-      return
-    }
-    probes=()
+    assumed=${failed_probes-} probes=()
+    (put_to_judge "{\"status\":$2,\"elapsed\":$3,\"failed_probes\":[$assumed],\"images\":${images:-null}}" "$1") >&"$to_judge"
+    IFS= read -rd '' -u "$from_judge" assignments || assignments='cannot_look "jq has ended"'
     eval "$assignments"
     [[ $complete == true ]] || continue
     make_probes
     [[ $failed_probes == "$assumed" ]] && return
   done
-  [[ $verdict != ready ]] || verdict=running judged=$2
+  [[ $verdict != ready ]] || verdict=running judged=${2%$'\n'}
 }
 
 cannot_look() {
   quote "cannot judge the addons: ${1:0:500}"
-  first_cause="{\"object\":\"nodeimg\",\"message\":$quoted}" verdict=failed
+  first_cause="{\"object\":\"nodeimg\",\"message\":$quoted}" verdict=failed complete=true
   judged="{\"format\":1,\"state\":\"failed\",\"addons\":[],\"causes\":[$first_cause]}"
 }
 
 # look_at_addons STATUS SECONDS
 look_at_addons() {
-  local known
+  local known checks
+  slurp checks "$RUN/checks.json"
   slurp known "$RUN/wanted"
   wanted=$known
-  look "$RUN/checks.json" "$@"
+  look "$checks" "$@"
   [[ $wanted == "$known" ]] || { printf %s "$wanted" >"$RUN/wanted.$BASHPID" && mv "$RUN/wanted.$BASHPID" "$RUN/wanted"; }
 }
 
@@ -91,8 +99,7 @@ confirm() {
     quote "$name"
     checks+="${checks:+,}{$where,$3,\"name\":$quoted}"
   done
-  echo "{\"name\":\"\",\"timeout\":1,\"checks\":{\"objects\":[$checks]}}" >"$RUN/answers/$task.checks"
-  look "$RUN/answers/$task.checks" '{"addons":[]}' 0
+  look "{\"name\":\"\",\"timeout\":1,\"checks\":{\"objects\":[$checks]}}" '{"addons":[]}' 0
   [[ $verdict == ready ]] && return
   cause=$first_cause
   [[ -z $cause ]] || tell_cause

@@ -15,6 +15,7 @@ judge_stream() {
 watch_objects() {
   # shellcheck disable=SC2016
   local check=${3/'${located.check}'/${located_check-}} feed feeder verdicts verdict wanted=''
+  has_containers "$check" && start_judge
   while :; do
     exec {feed}< <(exec_list_and_watch "$2")
     feeder=$!
@@ -30,10 +31,12 @@ watch_objects() {
   done
 }
 
+has_containers() { [[ $1 == @(Deployment|DaemonSet|StatefulSet|ReplicaSet|ReplicationController|Pod|APIService) ]]; }
+
 # still_work KIND PATH CHECK NAME…: a status is not enough where containers stand behind it. One
 # that exits at once is reported Ready for a second.
 still_work() {
-  [[ $3 == @(Deployment|DaemonSet|StatefulSet|ReplicaSet|ReplicationController|Pod|APIService) ]] || return 0
+  has_containers "$3" || return 0
   local collection=${2%%\?*} namespace=${2#*/namespaces/}
   [[ -n ${wanted-} || $3 == APIService ]] || wanted="$collection /api/v1/namespaces/${namespace%%/*}/pods"
   confirm "$1" "$collection" "\"check\":\"$3\"" "${@:4}"
