@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
+from nodeimg.kube.api import without_nulls
 from nodeimg.kube.jsonout import dump_json
 from nodeimg.kube.model import Json, KubeObject
 from nodeimg.plan.model import ApiCall, Step
@@ -37,6 +38,7 @@ class Create(Step):
     file: str
     manager: str
     validation: str
+    patch_type: str
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,12 @@ class Requests:
         """Helm lets the server drop a stray field, and kubectl has it refuse one."""
         file, manager = self._store_forms(obj, interim), _MANAGERS[obj.origin]
         validation = "Ignore" if obj.from_chart else "Strict"
-        return Create(str(obj), object_path(obj), file, manager, validation, about=(obj,))
+        # A manifest keeps its nulls only if it changes one of kind's objects, perhaps in part.
+        is_partial = not obj.from_chart and without_nulls(obj.body) != obj.body
+        patch_type = f"application/{'strategic-' if is_partial else ''}merge-patch+json"
+        return Create(
+            str(obj), object_path(obj), file, manager, validation, patch_type, about=(obj,)
+        )
 
     def _store_forms(self, obj: KubeObject, interim: Json | None) -> str:
         file = self.store("manifests", str(obj), _encode_body(obj, obj.body))
@@ -126,7 +133,7 @@ class Requests:
 def _encode_body(obj: KubeObject, body: Json) -> bytes:
     if obj.origin != "manifest":
         return encode(body)
-    annotations = {**body["metadata"].get("annotations", {}), **_LAST_APPLIED}
+    annotations = {**(body["metadata"].get("annotations") or {}), **_LAST_APPLIED}
     return encode({**body, "metadata": {**body["metadata"], "annotations": annotations}})
 
 

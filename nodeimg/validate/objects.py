@@ -48,19 +48,18 @@ _ALREADY_THERE = {
 def settle(obj: ManifestObject, spec: AddonSpec, api: Api) -> ManifestObject:
     """The object with its resource, a namespace just if its kind has them, and fewer nulls."""
     kind = api.kind_of(obj)
-    if not obj.from_chart:
-        body = without_nulls(obj.body)
-    elif kind:
-        body = without_ignored_nulls(obj.body, kind.schema, custom=kind.custom)
-    else:
-        body = obj.body
-    metadata = {k: v for k, v in body["metadata"].items() if k not in _OF_ANOTHER_CLUSTER}
+    metadata = {k: v for k, v in obj.body["metadata"].items() if k not in _OF_ANOTHER_CLUSTER}
     if kind and not kind.resource.namespaced:
         metadata.pop("namespace", None)
     elif not obj.namespace and (kind or spec.namespace):
         metadata["namespace"] = spec.namespace or "default"
     resource = kind.resource if kind else None
-    return replace(obj, body={**body, "metadata": metadata}, resource=resource)
+    obj = replace(obj, body={**obj.body, "metadata": metadata}, resource=resource)
+    if obj.from_chart:
+        schema, custom = (kind.schema, kind.custom) if kind else (None, True)
+        return replace(obj, body=without_ignored_nulls(obj.body, schema, custom=custom))
+    # In an object that is there, `kubectl apply` takes a null as the order to remove the field.
+    return obj if str(obj) in _ALREADY_THERE else replace(obj, body=without_nulls(obj.body))
 
 
 def check_object(
@@ -100,6 +99,8 @@ def _to_be_sent(obj: ManifestObject, findings: list[Finding], api: Api) -> Manif
             written = (path for path in strays if path[-1] in (dig(obj.body, *path[:-1]) or ()))
             body = reduce(without, written, body)
             needs_create |= kind.custom and holds_null(body)
+    elif str(obj) in _ALREADY_THERE:
+        needs_create |= without_nulls(body) != body
     if any(f.cause == "shape" and _is_in_discarded_status(f, kind) for f in findings):
         body = without(body, ("status",)) if "status" in body else body
     return replace(obj, body=body, needs_create=needs_create)

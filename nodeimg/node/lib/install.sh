@@ -33,7 +33,7 @@ step_create() {
   local query="fieldManager=$arg_manager&fieldValidation=$arg_validation"
   find_file "$arg_file"
   if fetch "$path"; then
-    send_made PATCH "$path?$query" $MERGE_PATCH 2.. \
+    send_made PATCH "$path?$query" "$arg_patch_type" 2.. \
       'with_last_applied | with_removals($live[0]; $manager)' --arg manager "$arg_manager" "$file"
   fi
   until fetch "$path"; do

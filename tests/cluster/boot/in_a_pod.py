@@ -12,6 +12,7 @@ import ssl
 import subprocess
 import sys
 import time
+import urllib.error
 import urllib.request
 from pathlib import Path
 
@@ -29,7 +30,14 @@ def call(method, path, body=None, content="json"):
         method=method,
     )
     context = ssl.create_default_context(cafile=ACCOUNT / "ca.crt")
-    return json.load(urllib.request.urlopen(request, context=context))
+    while True:
+        try:
+            return json.load(urllib.request.urlopen(request, context=context))
+        except urllib.error.HTTPError as error:
+            # The server asks for patience while it fills its cache of a new kind.
+            if error.code != 429:
+                raise
+            time.sleep(0.2)
 
 
 def certify(name):

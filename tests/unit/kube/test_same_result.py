@@ -210,3 +210,27 @@ def test_an_object_brought_twice_ends_as_after_kubectl_and_helm(server, install,
     assert list(map(labels, ours)) == list(map(labels, theirs))
     assert [labels(body)["both"] for body in ours] == ["2", "2", "2", "1"]
     assert len(checked.warnings) == 4
+
+
+def test_a_null_removes_a_field_of_an_object_that_kind_made(server, install):
+    def coredns(namespace, **spec):
+        template = {"metadata": {"labels": {"a": "b"}}, "spec": spec}
+        fields = {"selector": {"matchLabels": {"a": "b"}}, "template": template}
+        return obj(
+            "Deployment", "coredns", "apps/v1", metadata={"namespace": namespace}, spec=fields
+        )
+
+    whole = {**pod({"args": ["a"]}, {})["spec"], "nodeSelector": {"a": "1", "b": "1"}}
+    change = {"containers": [{"name": "c0", "args": None}], "nodeSelector": {"a": None}}
+    for namespace in ("kube-system", "kube-public"):
+        server.kubectl("create", "-f", "-", input=json.dumps(coredns(namespace, **whole)))
+
+    server.kubectl("apply", "-f", "-", input=json.dumps(coredns("kube-public", **change)))
+    install(
+        {"dns.yaml": coredns("kube-system", **change)},
+        [{"name": "core", "manifests": ["dns.yaml"]}],
+    )
+
+    ours, theirs = (stored(server, coredns(n), n) for n in ("kube-system", "kube-public"))
+    assert ours == theirs
+    assert ours["spec"]["template"]["spec"]["nodeSelector"] == {"b": "1"}
