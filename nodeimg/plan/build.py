@@ -7,61 +7,81 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from nodeimg.config.model import BUILT_IN_NEEDS, Config
+from nodeimg.config.model import Config
 from nodeimg.kube.api import Api
 from nodeimg.kube.jsonout import dump_json
-from nodeimg.kube.model import Json, KubeObject
+from nodeimg.kube.model import BUILT_IN_NAMESPACES, Json, KubeObject, is_namespace
+from nodeimg.plan.admission import assign_webhooks
+from nodeimg.plan.checks import checks_of
 from nodeimg.plan.cluster import cluster_tasks
 from nodeimg.plan.deadlocks import check_deadlocks
-from nodeimg.plan.filling import with_filling
-from nodeimg.plan.index import INDEX, checks_file, phase_gate, tasks_file, turn, write_index
-from nodeimg.plan.keys import Keys, digest
+from nodeimg.plan.filling import check_inputs, default_files, fill_step, fillable, with_filling
+from nodeimg.plan.index import (
+    INDEX,
+    checks_file,
+    inventory_file,
+    phase_gate,
+    tasks_file,
+    turn,
+    write_index,
+)
+from nodeimg.plan.inventory import inventory
+from nodeimg.plan.keys import Keys, digest, with_inputs
 from nodeimg.plan.model import Addon
-from nodeimg.plan.order import check_needs, order_addons
-from nodeimg.plan.readiness import checks_of, printed_conditions
+from nodeimg.plan.order import check_manual, check_needs, order_addons
+from nodeimg.plan.readiness import Readiness
 from nodeimg.plan.requests import encode
-from nodeimg.plan.stages import is_crd
 from nodeimg.plan.tasks import AddonTasks
-from nodeimg.plan.webhooks import assign_webhooks
+from nodeimg.plan.wait_entries import check_wait_entries
 from nodeimg.support.errors import Problem
 
 
 def check_plan(addons: Sequence[Addon], config: Config, api: Api) -> list[Problem]:
     """What would keep a boot from ending. Safe on objects that failed their schemas."""
-    return [*check_needs([addon.spec for addon in addons]), *check_deadlocks(addons)]
+    return [
+        *check_needs([addon.spec for addon in addons]),
+        *check_manual(addons),
+        *check_inputs(addons, config.inputs),
+        *check_deadlocks(addons),
+        *check_wait_entries(addons, api),
+    ]
 
 
 def make_plan(addons: Sequence[Addon], config: Config, api: Api) -> dict[str, bytes]:
     """The files of the node's folder of addons, for addons that passed every check."""
-    addons = [_with_names(addon) for addon in addons]
+    prepared = [fillable(_with_names(addon), config.inputs) for addon in addons]
+    addons = [addon for addon, _ in prepared]
     order = order_addons([addon.spec for addon in addons])
     webhooks = assign_webhooks(addons, order)
-    conditions = printed_conditions(o for addon in addons for o in addon.objects if is_crd(o))
-    checks = checks_of(addons, api)
-    names = {addon.spec.name for addon in addons}
+    readiness = Readiness(obj for addon in addons for obj in addon.objects)
+    checks = checks_of(addons, webhooks)
 
     files: dict[str, bytes] = {}
     entries: list[Json] = []
-    for addon in addons:
+    for addon, script_inputs in prepared:
         spec, name = addon.spec, addon.spec.name
-        maker = AddonTasks(addon, webhooks[name], conditions)
+        needs = [need for need in spec.needs or () if need in order.follows]
+        maker = AddonTasks(addon, webhooks[name], readiness)
+        defined = maker.define([phase_gate(spec.phase), *(["kind"] if _races_kind(addon) else [])])
         maker.install(
-            needs=[maker.define([phase_gate(spec.phase)]), turn(name)],
+            needs=[defined, turn(name)],
             built_ins=[
                 # Before the pod network, nodes can join but not be Ready.
                 need if spec.phase == "addons" else "joined"
                 for need in spec.needs or ()
-                if need in BUILT_IN_NEEDS and need not in names
+                if need not in needs
             ],
         )
-        tasks = with_filling(name, maker.tasks, maker.requests.files)
-        own = {
-            tasks_file(name): encode({"tasks": Keys(name, maker.requests.files, tasks).tasks()}),
-            checks_file(name): dump_json(
-                {"name": name, "timeout": spec.timeout_seconds, "checks": checks[name]}
-            ),
-        }
-        files |= maker.requests.files | own
+        fill = fill_step(maker.requests.files, config.inputs, script_inputs)
+        own = maker.requests.files | default_files(name, fill, config.inputs)
+        keys = Keys(name, own, {each: config.inputs[each] for each in fill.inputs})
+        tasks = keys.write(with_filling(name, maker.tasks, fill))
+        own[tasks_file(name)] = encode({"tasks": tasks})
+        own[checks_file(name)] = dump_json(
+            {"name": name, "timeout": spec.timeout_seconds, "checks": checks[name]}
+        )
+        listed = inventory(addon, tasks, keys, own)
+        files |= own | {inventory_file(name): dump_json(listed)}
         entries.append(
             {
                 "name": name,
@@ -69,12 +89,29 @@ def make_plan(addons: Sequence[Addon], config: Config, api: Api) -> dict[str, by
                 "timeout": spec.timeout_seconds,
                 "start": spec.start,
                 "follows": order.follows[name],
-                "needs": [need for need in spec.needs or () if need in names],
-                "key": digest(b"".join(own.values())),
+                "needs": needs,
+                "inputs": fill.inputs,
+                "images": sorted(
+                    {i for o in listed["objects"].values() for i in o.get("images", ())}
+                ),
+                "content": digest(listed),
+                "key": with_inputs(digest(listed), fill.inputs),
             }
         )
-    cluster = Keys("", {}, list(cluster_tasks(api.minor))).tasks()
-    return {INDEX: write_index(entries, cluster, config.images.skip), **files}
+    index = {
+        "addons": entries,
+        "inputs": sorted(config.inputs),
+        "skippedImages": config.images.skip,
+        "cluster": Keys("", {}, {}).write(list(cluster_tasks())),
+    }
+    return {INDEX: write_index(index), **files}
+
+
+def _races_kind(addon: Addon) -> bool:
+    """Whether even its Namespaces and CRDs must wait until kind has applied its own objects."""
+    kinds_own = (*BUILT_IN_NAMESPACES, "local-path-storage")
+    touches_them = any(is_namespace(obj) and obj.name in kinds_own for obj in addon.objects)
+    return touches_them or addon.spec.phase == "network"
 
 
 def _with_names(addon: Addon) -> Addon:

@@ -5,15 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from nodeimg.plan.accounts import controller_accounts
 from nodeimg.plan.model import Step, Task
 from nodeimg.plan.readiness import Watch
-
-
-@dataclass(frozen=True)
-class MakeAccounts(Step):
-    do = "accounts"
-    names: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -22,6 +15,13 @@ class Announce(Step):
 
     do = "announce"
     remembered = False
+
+
+@dataclass(frozen=True)
+class AwaitApi(Step):
+    """Waits until the condition is set for the first time, which shows that requests are taken."""
+
+    do = "api"
 
 
 @dataclass(frozen=True)
@@ -61,10 +61,11 @@ _DNS_HAS_ENDPOINTS = Watch(
 )
 
 
-def cluster_tasks(minor: int) -> Iterator[Task]:
+def cluster_tasks() -> Iterator[Task]:
     """The node runs `dns` only while an addon awaits it."""
-    yield Task("accounts", steps=(MakeAccounts(tuple(controller_accounts(minor))),))
-    yield Task("kind", steps=(Announce(), _KIND_IS_DONE))
+    yield Task("announce", steps=(Announce(),))
+    yield Task("api", steps=(AwaitApi(),))
+    yield Task("kind", needs=("api",), steps=(_KIND_IS_DONE,))
     yield Task("joined", needs=("kind",), steps=(AwaitNodes("joined"),))
-    yield Task("nodes", needs=("joined",), steps=(AwaitNodes("schedulable"),))
+    yield Task("nodes", needs=("joined", "announce"), steps=(AwaitNodes("schedulable"),))
     yield Task("dns", needs=("joined",), steps=(_DNS_HAS_ENDPOINTS, AwaitDns()))

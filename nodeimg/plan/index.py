@@ -24,6 +24,10 @@ def checks_file(addon: str) -> str:
     return f"checks/{addon}.json"
 
 
+def inventory_file(addon: str) -> str:
+    return f"inventory/{addon}.json"
+
+
 def phase_gate(phase: str) -> str:
     """The task that ends when the earlier phases are usable."""
     return f"{phase} open"
@@ -34,20 +38,15 @@ def turn(addon: str) -> str:
     return f"{addon} turn"
 
 
-def write_index(addons: Sequence[Json], cluster: Sequence[Json], skipped: Sequence[str]) -> bytes:
-    """`cluster` are the cluster's own tasks, and `skipped` the patterns of `images.skip`."""
-    plan = {
-        "format": FORMAT,
-        "addons": sorted(addons, key=lambda addon: PHASES.index(addon["phase"])),
-        "skippedImages": skipped,
-        "cluster": cluster,
-        "gates": list(_gates(addons)),
-    }
+def write_index(index: Json) -> bytes:
+    """Takes `addons`, `inputs`, `skippedImages` and the `cluster`'s tasks, and adds the rest."""
+    addons = sorted(index["addons"], key=lambda addon: PHASES.index(addon["phase"]))
+    plan = {"format": FORMAT, **index, "addons": addons, "gates": list(_gates(addons))}
     return dump_json(plan, indent=True)
 
 
 def _gates(addons: Sequence[Json]) -> Iterator[Json]:
-    earlier = ["kind"]
+    earlier = ["api"]
     for phase in PHASES:
         if not (members := [addon for addon in addons if addon["phase"] == phase]):
             continue
@@ -58,5 +57,5 @@ def _gates(addons: Sequence[Json]) -> Iterator[Json]:
         for addon in members:
             ahead = [f"{name}/usable" for name in addon["follows"]]
             ahead += [f"{name}/ready" for name in addon["needs"] if name not in addon["follows"]]
-            yield {"id": turn(addon["name"]), "needs": [defined, *ahead], "after": []}
+            yield {"id": turn(addon["name"]), "needs": ["kind", defined, *ahead], "after": []}
         earlier = [f"{addon['name']}/usable" for addon in members]

@@ -1,10 +1,10 @@
-"""`${vars.*}`, filled at build time, and `${cluster.*}`, checked here and filled at boot."""
+"""`${vars.*}`, filled at build time, and `${cluster.*}` and `${input.*}`, filled in the node."""
 
 from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from copy import deepcopy
 from typing import Any
 
@@ -20,20 +20,43 @@ CLUSTER_FACTS = (
     "nodeIP",
     "loadBalancerRange",
     "loadBalancerRangeV6",
+    "loadBalancerRanges",
 )
 
 PLACEHOLDER = re.compile(r"(?P<escape>\$?)\$\{(?P<scope>vars|cluster)\.(?P<name>[^${}\s]*)\}")
+# What the node acts on. It takes one `$` off an escaped one, whatever the name.
+AT_BOOT = re.compile(r"(?P<escape>\$?)\$\{(?P<scope>cluster|input)\.(?P<name>[^${}\s]*)\}")
 
 
-def may_hold_fact(data: bytes) -> bool:
-    """Whether the node must look at this text: it may hold a `${cluster.*}`, or an escaped one."""
-    return b"${cluster." in data
+def may_be_filled(data: bytes) -> bool:
+    """Whether this text may hold a placeholder of the node's, or an escaped one."""
+    return b"${cluster." in data or b"${input." in data
+
+
+def filled_at_boot(text: str) -> bool:
+    """Whether only the node knows the final text."""
+    return "${" in text and any(not match["escape"] for match in AT_BOOT.finditer(text))
 
 
 def facts_in(text: str) -> list[str]:
-    """The names of the `${cluster.*}` that the node would fill."""
-    found = PLACEHOLDER.finditer(text)
-    return [m["name"] for m in found if m["scope"] == "cluster" and not m["escape"]]
+    return _names_in(text, "cluster")
+
+
+def inputs_in(text: str) -> list[str]:
+    """Declared or not."""
+    return _names_in(text, "input")
+
+
+def without_inputs(text: str, names: Container[str]) -> str:
+    def kept(match: re.Match[str]) -> str:
+        is_filled = match["scope"] == "input" and not match["escape"] and match["name"] in names
+        return "" if is_filled else match[0]
+
+    return AT_BOOT.sub(kept, text)
+
+
+def _names_in(text: str, scope: str) -> list[str]:
+    return [m["name"] for m in AT_BOOT.finditer(text) if m["scope"] == scope and not m["escape"]]
 
 
 def substitute(value: Any, vars: Mapping[str, Any], at: Location) -> Any:

@@ -17,7 +17,6 @@ from nodeimg.validate.built_in import built_in
 AT = Location("addons.yaml", 1)
 CONFIG = Config(Base("node", "1.34", "a test"))
 API = built_in("1.34")
-ADMISSION = "admissionregistration.k8s.io/v1"
 
 
 def obj(api_version, kind, name, namespace="", **rest):
@@ -28,15 +27,6 @@ def obj(api_version, kind, name, namespace="", **rest):
 
 def deployment(name, namespace="a", **pod):
     return obj("apps/v1", "Deployment", name, namespace, spec={"template": {"spec": pod}})
-
-
-def webhook(group, resource, service=("a", "hook")):
-    entry = {
-        "name": "hook.example.com",
-        "clientConfig": {"service": {"namespace": service[0], "name": service[1]}},
-        "rules": [{"apiGroups": [group], "resources": [resource]}],
-    }
-    return obj(ADMISSION, "ValidatingWebhookConfiguration", "hook", webhooks=[entry])
 
 
 def addon(name, *objects, **fields):
@@ -124,28 +114,6 @@ def test_an_addon_goes_from_definitions_to_custom_resources():
     assert plan.applied("a/install") == ["Secret a/s", "Deployment a/d", "Thing a/t"]
 
 
-def test_a_webhook_never_waits_for_what_it_needs_to_start():
-    objects = [
-        webhook("*", "*"),
-        deployment("hook", volumes=[{"configMap": {"name": "settings"}}]),
-        obj("v1", "ConfigMap", "settings", "a"),
-        obj("cert-manager.io/v1", "Certificate", "tls", "a"),
-        obj("v1", "ConfigMap", "subject", "a"),
-        deployment("app", "b"),
-    ]
-    plan = Plan(addon("a", *objects))
-    assert plan.applied("a/admit") == ["ConfigMap a/subject", "Deployment b/app"]
-    first = plan.requests("a/install")[0]
-    assert json.loads(plan.files[first["file"]])["webhooks"][0]["rules"] == []
-
-
-def test_a_webhook_belongs_to_the_addon_that_holds_its_service():
-    service = obj("v1", "Service", "hook", "a")
-    plan = Plan(addon("base", webhook("x.io", "things")), addon("server", service))
-    assert plan.tasks["base/admit"]["steps"] == []
-    assert "webhook" in [step["do"] for step in plan.tasks["server/admit"]["steps"]]
-
-
 def test_no_addon_waits_for_the_pod_network_workloads_of_the_network_phase():
     plan = Plan(
         addon("relay", deployment("relay"), deployment("agent", hostNetwork=True), phase="network"),
@@ -168,9 +136,3 @@ def test_a_body_means_the_same_as_json_and_as_yaml(seed):
     codes = [*range(0x120), 0x2028, 0x2029, 0xFEFF, 0xFFFE, 0xFFFF, 0x1F600]
     body = {"text": "".join(chr(rng.choice(codes)) for _ in range(200))}
     assert json.loads(encode(body)) == yaml.load(encode(body), yaml.CSafeLoader) == body
-
-
-def test_the_controllers_accounts_wait_for_nothing_and_hold_up_nothing():
-    plan = Plan(addon("a", deployment("d")))
-    assert plan.before["accounts"] == set()
-    assert not any("accounts" in earlier for earlier in plan.before.values())

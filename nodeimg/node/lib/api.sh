@@ -15,13 +15,16 @@ key = $RUN/client-key"
 
 # Fails while kubeadm has not written all of admin.conf.
 load_credentials() {
-  local conf name
+  local conf loaded name
   slurp conf "$ADMIN_CONF"
+  slurp loaded "$RUN/admin.conf"
+  [[ -n $conf && $conf == "$loaded" ]] && return
   for name in certificate-authority client-certificate client-key; do
     [[ $conf =~ $name-data:\ ([^[:space:]]+)$'\n' ]] || return 1
     base64 -d <<<"${BASH_REMATCH[1]}" >"$RUN/$name"
   done
   echo "$CURL_OPTIONS" >"$RUN/curlrc"
+  printf %s "$conf" >"$RUN/admin.conf"
 }
 
 # api PATH [CURL_OPTION…]
@@ -59,10 +62,16 @@ time_cures() {
 # server_words CODE ANSWER: sets `quoted` to the cause of a request's failure, as a JSON string.
 server_words() {
   local message='"message":"((\\u....|\\[^u]|[^"\\])*)'
-  if [[ $1 == [45]?? && ${2:0:2000} =~ $message ]]; then
+  # A key with a + depends on an input, which the server may quote in any shape.
+  if [[ $1 == [45]?? && $1 != 404 && ${call_key-}${step_key-} == *+* ]]; then
+    quote "HTTP $1$(jq -r -L "$LIB" 'include "inputs"; refusal' <<<"$2" 2>/dev/null). \
+The API server's own words are left out, as they may quote an input."
+  elif [[ $1 == [45]?? && ${2:0:2000} =~ $message ]]; then
     quoted=\"${BASH_REMATCH[1]}\"
   elif [[ $1 == 000 ]]; then
     quote 'the API server does not answer'
+  elif [[ $1 == 2?? && $2 == *'"deletionTimestamp"'* ]]; then
+    quote 'is still being deleted'
   elif [[ $1 == 2?? || $1 == 404 ]]; then
     quote 'the API server does not serve this kind'
   else

@@ -9,9 +9,21 @@ condition_json() {
     "$1" "$2" "$quoted" -1
 }
 
+# Sets `own_node` to this node as JSON, and `node_name`. A kind config can give it any name.
+find_own_node() {
+  local nodes
+  nodes=$(api /api/v1/nodes --fail) && [[ $nodes == *"/$HOSTNAME\""* || $nodes == *"\"$HOSTNAME\""* ]] &&
+    { read -r node_name && read -r own_node; } < <(jq -cr --arg host "$HOSTNAME" <<<"$nodes" \
+      'first(.items[] | select((.spec.providerID // .metadata.name | split("/")[-1]) == $host))
+       | .metadata.name, .') &&
+    echo "$node_name" >"$STATE/node-name"
+}
+
 # patch_node PATCH_TYPE PATCH
 patch_node() {
-  api "/api/v1/nodes/$HOSTNAME/status?fieldManager=nodeimg" --fail --output /dev/null \
+  local node_name own_node
+  read -r node_name 2>/dev/null <"$STATE/node-name" || find_own_node || return
+  api "/api/v1/nodes/$node_name/status?fieldManager=nodeimg" --fail --output /dev/null \
     --request PATCH --header "Content-Type: application/$1-patch+json" --data-binary "$2"
 }
 
@@ -20,31 +32,29 @@ set_condition() {
   patch_node strategic-merge "{\"status\":{\"conditions\":[$condition]}}"
 }
 
-# `kind create cluster --wait` reads only a node's last condition, so this one is appended.
-step_announce() {
-  condition_json False Applying 'The addons are being applied'
-  waiting "Node $HOSTNAME" 'has not registered with an API server that answers'
-  until (: <"/dev/tcp/${SERVER_ADDRESS/://}") 2>/dev/null; do nap 0.2; done
-  # The test keeps a patch that is repeated after a lost answer from appending twice.
-  until patch_node json '[{"op":"test","path":"/status/conditions/-1/type","value":"Ready"},
-      {"op":"add","path":"/status/conditions/-","value":'"$condition}]"; do
-    [[ $(api "/api/v1/nodes/$HOSTNAME") == *'"AddonsReady"'* ]] &&
-      set_condition False Applying 'The addons are being applied' && return 0
-    nap 0.3
-  done
+# `kind create cluster --wait` reads only a node's last condition, so a new one is appended.
+append_condition() {
+  local node_name own_node
+  find_own_node || return
+  if [[ $own_node == *'"AddonsReady"'* ]]; then
+    set_condition "$@"
+  else
+    condition_json "$@"
+    patch_node json '[{"op":"test","path":"/status/conditions/-1/type","value":"Ready"},
+      {"op":"add","path":"/status/conditions/-","value":'"$condition}]"
+  fi
 }
 
-# Any answer will do, as the controller manager makes those that it lacks.
-step_accounts() {
-  local name home=/api/v1/namespaces/kube-system
-  add_call 'Namespace kube-system' GET "$home"
-  send_calls
-  for name in "${arg_names[@]}"; do
-    echo "{\"metadata\":{\"name\":\"$name\"}}" >"$RUN/filled/$name"
-    add_call "ServiceAccount kube-system/$name" POST "$home/serviceaccounts" application/json "$name" ...
-  done
-  send_calls
+step_announce() {
+  local how=append_condition
+  [[ -e $STATE/announced ]] && how=set_condition
+  waiting "Node $HOSTNAME" 'has not registered with an API server that answers'
+  until (: <"/dev/tcp/${SERVER_ADDRESS/://}") 2>/dev/null; do nap 0.2; done
+  until $how False Applying 'The addons are being applied'; do nap 0.2; done
+  : >"$STATE/announced"
 }
+
+step_api() { until [[ -e $RUN/done/announce ]]; do nap 0.05; done; }
 
 step_nodes() {
   local nodes

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2034
-# Places, and small tools that start no process.
+# Places, and small tools. The host also sends this file ahead of session.bash.
 
 export LC_ALL=C
 shopt -s extglob
@@ -12,9 +12,12 @@ readonly LOGS=$ROOT/var/log/nodeimg
 readonly STATUS=$LOGS/status.json
 readonly STATE=$ROOT/var/lib/nodeimg/addons # survives a restart
 readonly RUN=$ROOT/run/nodeimg/addons       # does not
+readonly MOUNTED_INPUTS=$ROOT/etc/nodeimg/inputs
 readonly ADMIN_CONF=$ROOT/etc/kubernetes/admin.conf
 readonly KUBEADM_CONF=$ROOT/kind/kubeadm.conf
 
+# shellcheck source=scope.sh
+[[ ! -e $LIB/scope.sh ]] || source "$LIB/scope.sh"
 exec {silent_pipe}<> <(:)
 
 # Sources the other *.sh of this folder. They must only define things, and use `declare -g`.
@@ -46,5 +49,28 @@ quote() {
   text=${text//$'\n'/\\n}
   quoted=\"${text//[$'\001'-$'\037']/ }\"
 }
+
+# Prints the digest and the file of each input that was given. Of two with one name, the last counts.
+list_given_inputs() {
+  local file files=()
+  for file in "$MOUNTED_INPUTS"/* "$STATE"/inputs/*; do
+    [[ -f $file && ${file##*/} != *[!A-Za-z0-9_.-]* ]] && files+=("$file")
+  done
+  ((${#files[@]} == 0)) || sha256sum "${files[@]}"
+}
+
+# Whoever changes the plan, the inputs or the started addons holds this lock.
+take_lock() {
+  [[ -d $STATE ]] || mkdir -p "$STATE"
+  exec {lock}>"$STATE/lock" && flock "$lock"
+}
+
+# From here on, `wait` takes no status but that of the next run.
+stop_runner() {
+  systemctl stop nodeimg-addons 2>/dev/null
+  rm -f "$RUN/status-is-current" "$RUN/takes-more-addons"
+}
+
+start_runner() { systemctl start --no-block nodeimg-addons; }
 
 is_first_control_plane() { [[ $HOSTNAME == *-control-plane ]]; }

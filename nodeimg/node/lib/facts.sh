@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154,SC2119,SC2120
+# shellcheck shell=bash disable=SC2154
 # What only the running cluster can tell: the ${cluster.*} values, and which nodes kind started.
 
 declare -gA fact=([name]=${HOSTNAME%-control-plane})
@@ -30,7 +30,7 @@ find_load_balancer_ranges() {
 }
 
 load_facts() {
-  local conf key
+  local conf key ranges=''
   local -A setting
   slurp conf "$KUBEADM_CONF"
   for key in controlPlaneEndpoint podSubnet serviceSubnet advertiseAddress; do
@@ -42,32 +42,27 @@ load_facts() {
   fact[serviceSubnet]=${setting[serviceSubnet]-}
   fact[nodeIP]=${setting[advertiseAddress]-}
   find_load_balancer_ranges
+  [[ ${fact[podSubnet]} == *.* ]] && ranges=${fact[loadBalancerRange]-}
+  [[ ${fact[podSubnet]} == *:* ]] && ranges+=,${fact[loadBalancerRangeV6]-}
+  ranges=${ranges%,}
+  fact[loadBalancerRanges]=${ranges#,}
 }
 
-# Prints files, or stdin, with the facts filled in. They hold no character that sed, JSON or a shell
-# treats specially. $${cluster.…} stands for the text itself.
+# fill_with SED_SCRIPT FILE…: prints the files with the facts filled in and that script applied. The
+# facts hold no character that sed, JSON or a shell treats specially. A second $ escapes a
+# placeholder, as in the Python package's support/placeholders.py.
 # shellcheck disable=SC2016
-fill_facts() {
-  local key script='s/\$\${cluster\./\x01/g'
-  for key in "${!fact[@]}"; do script+=';s|\${cluster\.'"$key}|${fact[$key]}|g"; done
-  sed "$script"';s/\x01/${cluster./g' "$@"
+fill_with() {
+  local key script='s/\$\$\{((cluster|input)\.[^${}[:space:]]*\})/\x01\1/g' ranges=${fact[loadBalancerRanges]-}
+  script+=';s/(^ *|[[,])"\$\{cluster\.loadBalancerRanges\}"/\1"'${ranges/,/\",\"}'"/g'
+  for key in "${!fact[@]}"; do script+=';s|\$\{cluster\.'"$key\\}|${fact[$key]}|g"; done
+  sed -E "$script;$1"';s/\x01/${/g' "${@:2}"
 }
 
 # find_file PATH: sets `file` to the filled form of one of the plan's files.
 find_file() {
   file=$RUN/filled/$1
   [[ -f $file ]] || file=${1:+$ADDONS/$1}
-}
-
-step_fill() {
-  local name file
-  for name in "${arg_facts[@]}"; do
-    [[ -n ${fact[$name]-} ]] || fail "cluster.$name" 'has no value in this cluster'
-  done
-  for file in "${arg_files[@]}"; do
-    [[ -d $RUN/filled/${file%/*} ]] || mkdir -p "$RUN/filled/${file%/*}"
-    fill_facts <"$ADDONS/$file" >"$RUN/filled/$file" || return
-  done
 }
 
 # The final dot keeps the resolver from trying search domains, but finds nothing in /etc/hosts.
@@ -89,7 +84,6 @@ find_nodes() {
 }
 
 write_node_list() {
-  [[ -e $STATE/nodes ]] && return
   {
     echo "$HOSTNAME"
     find_nodes control-plane &

@@ -16,7 +16,7 @@ def wanted($started):
 def addon_calls($finished; $started):
   ($finished | lines | map(split(" ")) | lookup(.[0]; .[1])) as $spent
   | wanted($started | lines)
-  | (.[] | @sh "add_addon \(.name) \(.timeout) \(.key) \($spent[.key] // "")"),
+  | (.[] | @sh "add_addon \(.name) \(.timeout) \(.key) \(.project // "") \($spent[.key] // "")"),
     @sh "keep finished \(map(.key | select($spent[.]) | "\(.) \($spent[.])"))";
 
 def word: (if type == "string" then . elif . == null then "" else tojson end) | @sh;

@@ -10,8 +10,9 @@ keep() { printf '%s\n' "${@:2}" >"$STATE/$1"; }
 load_plan() {
   local calls name addon files=() records=("$STATE/steps/_cluster") checks=()
   for name in finished started steps/_cluster; do : >>"$STATE/$name"; done
-  calls=$(jq -r -L "$LIB" --rawfile finished "$STATE/finished" --rawfile started "$STATE/started" \
-    'include "plan"; addon_calls($finished; $started)' "$ADDONS/plan.json") || return
+  slurp asked_for "$STATE/started"
+  calls=$(fill_plan "$ADDONS/plan.json" | jq -r -L "$LIB" --rawfile finished "$STATE/finished" \
+    --arg started "$asked_for" 'include "plan"; addon_calls($finished; $started)') || return
   eval "$calls"
   for addon in "${addons[@]}"; do
     checks+=("$ADDONS/checks/$addon.json")
@@ -19,8 +20,8 @@ load_plan() {
     files+=("$ADDONS/tasks/$addon.json") records+=("$STATE/steps/$addon")
     : >>"$STATE/steps/$addon"
   done
-  fill_facts /dev/null "${checks[@]}" >"$RUN/checks.json" || return
-  fill_facts "$ADDONS/plan.json" "${files[@]}" >"$RUN/tasks.json" || return
+  fill_with '' /dev/null "${checks[@]}" >"$RUN/checks.json" || return
+  fill_plan "$ADDONS/plan.json" "${files[@]}" >"$RUN/tasks.json" || return
   calls=$(jq -rs -L "$LIB" --rawfile taken <(cat "${records[@]}") \
     'include "plan"; task_calls($taken)' "$RUN/tasks.json") || return
   eval "$calls"

@@ -3,7 +3,7 @@
 
 declare -ga addons=()
 declare -gA timeout=() state=() running=() started=() spent=() deadline=() blocker=() causes=()
-declare -gA addon_key=()
+declare -gA addon_key=() project=()
 declare -ga task_id=() task_addon=() task_steps=() unmet=() needed_by=() followed_by=()
 declare -ga task_pid=() task_cause=() task_awaits=() task_ended=() startable=()
 declare -gA position=()
@@ -12,11 +12,11 @@ unsettled=0
 # kind's own steps have this long, in seconds, before an addon's time can run out.
 readonly KIND_ALLOWANCE=600
 
-# add_addon NAME TIMEOUT KEY [MILLISECONDS]: the last is what it took, if an earlier run finished it.
+# add_addon NAME TIMEOUT KEY PROJECT MILLISECONDS: the last is empty unless an earlier run finished it.
 add_addon() {
   addons+=("$1")
-  timeout[$1]=$2 addon_key[$1]=$3 state[$1]=ready running[$1]=0 spent[$1]=${4:-0}
-  [[ -n ${4-} ]] || state[$1]=pending unsettled=$((unsettled + 1))
+  timeout[$1]=$2 addon_key[$1]=$3 project[$1]=$4 state[$1]=ready running[$1]=0 spent[$1]=${5:-0}
+  [[ -n $5 ]] || state[$1]=pending unsettled=$((unsettled + 1))
 }
 
 # add_task ID ADDON NEEDS AFTER STEPS
@@ -164,10 +164,22 @@ handle_event() {
   esac
 }
 
+# A script that is about to be stopped cannot tell of its output itself.
+report_unfinished_script() {
+  local task output_end
+  for task in "${!task_pid[@]}"; do
+    [[ ${task_addon[task]} == "$1" && -s $RUN/answers/$task.output ]] || continue
+    log_output
+    quote "is still running"$'\n'"$output_end"
+    task_cause[task]="{\"object\":\"script\",\"message\":$quoted}"
+  done
+}
+
 expire_clocks() {
   local addon found
   for addon in "${!deadline[@]}"; do
     if ((now >= ${deadline[$addon]-now + 1})); then
+      report_unfinished_script "$addon"
       find_causes "$addon"
       give_up "$addon" timeout "$found"
     fi

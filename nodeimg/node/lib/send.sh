@@ -32,18 +32,19 @@ step_send() {
 
 # shellcheck disable=SC2120
 send_pending() {
-  local pending=() attempt i line
+  local pending=() attempt i line call_key
   for i in "${!arg_calls_path[@]}"; do pending[i]=1; done
   waiting "${arg_calls_object[0]}" 'the API server has not answered yet'
   for ((attempt = 0; ; attempt++)); do
     call_pending >"$RUN/answers/$task.codes"
     while read -r line; do
-      i=${line% *} code=${line#* } answer=
-      [[ $code != 2?? || -n ${arg_calls_contains[i]} || $# != 0 ]] && slurp answer "$RUN/answers/$task.$i"
+      i=${line% *} code=${line#* } answer='' call_key=${arg_calls_key[${line% *}]-}
+      [[ $code != 2?? || ${arg_calls_accept[i]} == 404 || -n ${arg_calls_contains[i]}${1-} ]] && slurp answer "$RUN/answers/$task.$i"
       : >"$RUN/answers/$task.$i"
       if [[ $code =~ ^(${arg_calls_accept[i]})$ && $answer == *"${arg_calls_contains[i]}"* ]]; then
         unset 'pending[i]'
-        [[ -z ${arg_calls_key[i]-} ]] || remember "${arg_calls_key[i]}"
+        [[ $code == 201 || ${arg_calls_method[i]} == DELETE ]] && note_existence
+        [[ -z $call_key ]] || remember "$call_key"
         continue
       fi
       server_words "$code" "$answer"
@@ -53,6 +54,15 @@ send_pending() {
     ((${#pending[@]})) || return 0
     nap "0.$((attempt < 2 ? 0 : attempt < 30 ? 2 : 3))5"
   done
+}
+
+# Notes that call `i` created or deleted an object. `apply` removes only what this shows to be ours.
+note_existence() {
+  local path=${arg_calls_path[i]/#"$LOCATED"/${located_collection-}}
+  [[ -n $addon && $path != *dryRun=* ]] || return 0
+  quote "${arg_calls_object[i]}"
+  printf '{"project":"%s","addon":"%s","method":"%s","path":"%s","object":%s}\n' "${project[$addon]}" \
+    "$addon" "${arg_calls_method[i]}" "${path%%\?*}" "$quoted" >>"$STATE/created"
 }
 
 # Prints the index and status code of each call.

@@ -1,7 +1,11 @@
 """The node's runner, against a real API server."""
 
+import json
+
 import pytest
 
+from nodeimg.support.node_paths import START
+from tests.support.kind import eventually
 from tests.support.node import NAME
 from tests.support.stacks import config_map, inline
 
@@ -69,3 +73,65 @@ def test_a_failure_stops_only_what_waits_for_it(node, plan):
     )
     assert states(status) == {"bad": "failed", "next": "not-started", "apart": "ready"}
     assert "no luck" in status["addons"][0]["causes"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("words", "runs"),
+    [
+        ("using localhost:6443\\nlogin refused", 1),
+        ("The connection to the server kind:6443 was refused - did you specify the right host?", 4),
+    ],
+)
+def test_a_script_is_not_run_without_end_and_keeps_its_output(node, plan, tmp_path, words, runs):
+    script = f"echo >> {tmp_path}/runs; printf '{words}'; exit 1"
+    (addon,) = node.run(plan({"name": "a", "script": script}))["addons"]
+    assert (addon["state"], len((tmp_path / "runs").read_text())) == ("failed", runs)
+    assert "refused" in addon["causes"][0]["message"]
+
+
+def test_a_script_that_runs_out_of_time_keeps_its_output(node, plan):
+    (addon,) = node.run(plan({"name": "a", "script": "echo so far; sleep 30", "timeout": "2s"}))[
+        "addons"
+    ]
+    assert addon["state"] == "timeout"
+    assert "so far" in addon["causes"][0]["message"] and "so far" in node.log()
+
+
+def test_ranges_become_one_item_for_each_family(node):
+    node.bake({})
+    script = """
+        source "$NODEIMG_ROOT/user/addons/lib/common.sh"; load_libraries
+        fact[loadBalancerRanges]=1-2,::3-::4
+        fill_with ''
+    """
+    ranges = "${cluster.loadBalancerRanges}"
+    for indent in (None, 2):
+        text = json.dumps({"list": [ranges], "text": ranges}, indent=indent)
+        filled = json.loads(node.exec("bash", "-c", script, input=text).stdout)
+        assert filled == {"list": ["1-2", "::3-::4"], "text": "1-2,::3-::4"}
+
+
+def test_a_manual_addon_starts_when_asked_with_what_it_needs(node, plan, tmp_path):
+    def addon(name, **fields):
+        return {"name": name, "script": f"echo {name} >> {tmp_path}/ran", **fields}
+
+    addons = [addon(name, start="manual") for name in ("db", "unused")]
+    addons += [addon("app", start="manual", needs=["db"]), addon("always")]
+    assert states(node.run(plan(*addons))) == {"always": "ready"}
+    refusal = node.exec(START, "ap", check=False)
+    assert (refusal.returncode, "db unused app" in refusal.stderr) == (2, True)
+    node.exec(START, "app", "--timeout", "30")
+    assert list(states(node.run())) == ["db", "app", "always"]
+    assert (tmp_path / "ran").read_text().split() == ["always", "db", "app"]
+
+
+def test_starting_an_addon_interrupts_no_script(node, plan, tmp_path):
+    slow = f"echo slow >> {tmp_path}/ran; until [ -e {tmp_path}/go ]; do sleep 0.05; done"
+    later = {"name": "later", "start": "manual", "script": f"echo later >> {tmp_path}/ran"}
+    node.bake(plan({"name": "slow", "script": slow}, later))
+    node.start()
+    eventually((tmp_path / "ran").exists)
+    node.exec(START, "--no-wait", "later")
+    (tmp_path / "go").touch()
+    assert node.wait("--timeout", "30")[0] == 0
+    assert (tmp_path / "ran").read_text().split() == ["slow", "later"]
