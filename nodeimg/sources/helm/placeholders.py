@@ -17,9 +17,8 @@ from itertools import count
 from nodeimg.kube.fields import dig
 from nodeimg.kube.jsonout import dump_json
 from nodeimg.support.errors import Location, NodeimgError
+from nodeimg.support.placeholders import AT_BOOT
 from nodeimg.support.yaml.documents import load_documents
-
-AT_BOOT = re.compile(r"(?P<escape>\$?)\$\{(?P<scope>cluster|input)\.(?P<name>[^${}\s]*)\}")
 
 _DISGUISES = {"cluster": "cluste0", "input": "inpu0"}
 _MARKER = re.compile(rf"\$\{{({'|'.join(_DISGUISES.values())})\.([^${{}}\s]*)\}}")

@@ -159,13 +159,14 @@ def _cause(said: str) -> str:
 
 
 def _refuse_encoded_placeholders(output: bytes, at: Location) -> None:
-    """A kustomization's secretGenerator hides what it is given in base64."""
+    """A secretGenerator hides what it is given in base64, where only an input is filled."""
     secrets = (d.value for d in load_documents(output, at) if d.value.get("kind") == "Secret")
     for secret in secrets:
         for encoded in (secret.get("data") or {}).values():
             with suppress(ValueError):
-                found = PLACEHOLDER.search(base64.b64decode(str(encoded)).decode())
-                if found and not found["escape"]:
+                for found in PLACEHOLDER.finditer(base64.b64decode(str(encoded)).decode()):
+                    if found["escape"]:
+                        continue
                     raise NodeimgError(
                         f"kustomize encodes {found[0]} in Secret {secret['metadata']['name']}, "
                         "where it cannot be filled",
