@@ -27,7 +27,7 @@ def answers:
 
 def look:
   split("\u001d")
-| (.[0] | fromjson) as {$status, $elapsed, $failed_probes, $images}
+| (.[0] | fromjson) as {$host, $status, $elapsed, $failed_probes, $images}
 | [.[1] | split("\r")[] | select(. != "") | fromjson] as $addons
 | (.[2:] | answers) as $answers
 | ([$addons[].checks.provides[]?]) as $provided
@@ -66,6 +66,14 @@ def look:
           else {message: "the kubelet of \($node) does not answer: \(.said)"} end)
       else empty end;
 
+  # A pod comes back from a restart with a new address, sooner than the controller that tells its Services.
+  def routes:
+    select(any(running_containers; .restartCount > 0)) | . as $pod
+    | list("/apis/discovery.k8s.io/v1"; "endpointslices"; .metadata.namespace;
+        first(.items[].endpoints[]? | select(.targetRef.uid == $pod.metadata.uid)
+          | select(.conditions.ready == false or .addresses - [$pod.status.podIPs[]?.ip] != []))
+        | {message: "a Service does not route to the pod \($pod.metadata.name) yet"});
+
   def workload($kind):
     (.metadata | label_of($kind)) as $it
     | (if $kind == "Pod" then 0 else .status.desiredNumberScheduled // .spec.replicas // 0 end) as $want
@@ -75,7 +83,7 @@ def look:
         | (select(length < $want) | {message: "\(length) of \($want) pods are ready"}),
           (.[] | . as $pod
             | if is("Ready") and all(.status.containerStatuses[]?; .state.terminated == null and .state.waiting == null)
-              then running_containers | container($pod)
+              then (running_containers | container($pod)), routes
               else {message: "the pod \(.metadata.name) is not ready"} end));
 
   def aggregated_api:

@@ -18,7 +18,7 @@ start_judge() {
     # The entrypoint writes this file at each start of the node.
     booted=$(stat -c %Y "$ROOT/etc/machine-id" 2>/dev/null) || booted=0
     TZ=UTC exec jq -njR --unbuffered -L "$LIB" --from-file "$LIB/look.jq" \
-      --argjson allowance "$API_ALLOWANCE" --argjson booted "$booted" --arg host "$HOSTNAME"
+      --argjson allowance "$API_ALLOWANCE" --argjson booted "$booted"
   }
   exec {to_judge}>&"${JUDGE[1]}" {from_judge}<&"${JUDGE[0]}"
 }
@@ -42,12 +42,14 @@ put_to_judge() {
 # `first_cause`. It starts from the `wanted` paths and `failed_probes` of the look before, and goes
 # round again only if those were not the right ones.
 look() {
-  local round assignments assumed complete images
+  local round assignments assumed complete images host settings
   start_judge
   slurp images "$LOGS/images.json"
+  read -r host 2>/dev/null <"$STATE/node-name" || host=$HOSTNAME
+  settings="\"host\":\"$host\",\"status\":$2,\"elapsed\":$3,\"images\":${images:-null}"
   for round in {1..6}; do
     assumed=${failed_probes-} probes=()
-    (put_to_judge "{\"status\":$2,\"elapsed\":$3,\"failed_probes\":[$assumed],\"images\":${images:-null}}" "$1") >&"$to_judge"
+    (put_to_judge "{$settings,\"failed_probes\":[$assumed]}" "$1") >&"$to_judge"
     IFS= read -rd '' -u "$from_judge" assignments || assignments='cannot_look "jq has ended"'
     eval "$assignments"
     [[ $complete == true ]] || continue

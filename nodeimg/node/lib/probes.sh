@@ -75,7 +75,8 @@ probe_webhook() {
     @(35|60|77):*) printf '%s\n%s' "${since:-$EPOCHSECONDS}" "$4" >"$record" ;;
     *tls=*[1-9]*) outcome='' ;;
   esac
-  rm -f "$RUN/ca.$BASHPID"
+  [[ -z $outcome && ${trust[0]} == --cacert ]] || record=''
+  rm -f "$RUN/ca.$BASHPID" "$record"
   outcome=${outcome%%$'\n'*}
   complaint="the webhook $1 does not answer: ${outcome// after +([0-9]) m@(s|illiseconds)/}"
   [[ -z $outcome ]]

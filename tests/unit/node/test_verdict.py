@@ -103,6 +103,30 @@ def test_an_end_that_the_nodes_restart_caused_is_no_crash(node, world, web):
     assert look(node) == (0, "All addons are ready.")
 
 
+def test_a_restarted_pod_must_be_in_its_services_endpoints(node, world, web):
+    http, pod = node.server.http, world.path("pods", "web")
+    world.run_container("web", restartCount=1)
+    world.set_status(pod, podIP="10.244.0.9", podIPs=[{"ip": "10.244.0.9"}])
+    target = {"kind": "Pod", "uid": http.get(pod).json()["metadata"]["uid"]}
+    slices = world.path("endpointslices", api="/apis/discovery.k8s.io/v1")
+    http.post(slices, json={"metadata": {"name": "web"}, "addressType": "IPv4", "endpoints": []})
+    for address, code in (("10.244.0.5", 7), ("10.244.0.9", 0)):
+        world.patch(f"{slices}/web", endpoints=[{"addresses": [address], "targetRef": target}])
+        assert look(node)[0] == code
+
+
+def test_a_look_takes_as_many_requests_for_many_addons_as_for_few(node, plan, namespace):
+    names = [f"{namespace}-{number}" for number in range(8)]
+    web = workload("Deployment", "web", POD)
+    node.bake(plan(*(inline(name, web, namespace=name, needs=[]) for name in names)))
+    node.start()
+    for name in names:
+        Controllers(node, name).roll_out("web")
+    assert (node.finish()["state"], look(node)[0]) == ("ready", 0)
+    wanted = node.path("/run/nodeimg/addons/wanted").read_text()
+    assert wanted == "/api/v1/pods /apis/apps/v1/deployments"
+
+
 def test_a_kubelet_that_does_not_answer_keeps_its_addon_waiting(node, world, start):
     start(workload("Deployment", "web", POD))
     world.roll_out("web", node="elsewhere")
