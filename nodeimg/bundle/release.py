@@ -1,7 +1,7 @@
 """A chart as a Helm release: the record that Helm keeps, and the marks that it puts on objects.
 
 The node fills placeholders in JSON strings only, where any text is safe. So YAML that holds one is
-a list of `Pieces`, which the node quotes and joins once it has filled them.
+a list of pieces, which the node quotes and joins once it has filled them.
 """
 
 from __future__ import annotations
@@ -28,8 +28,9 @@ from nodeimg.support.yaml.documents import load_documents
 from nodeimg.validate.constraints import is_filled_at_boot
 from nodeimg.validate.release_secrets import withhold_secrets
 
-# Text as it is, and in a list of its own each string that is still to be quoted.
-Pieces = list[str | list[str]]
+# Text as it is, or what is still to be quoted: {string}, or {items, between} for an item of a list,
+# which the node may fill with several.
+Piece = str | Json
 
 # A Secret holds 1 MiB, here of base64. The node adds the times and the status.
 _LARGEST_PACKED = 1024 * 1024 * 3 // 4 - 256
@@ -116,7 +117,7 @@ class ReleaseRecorder:
                 return {"name": obj.name, "manifest": _joined(_yaml(self._recorded(obj)))}
         return None if self._spec.patches else {}
 
-    def _document(self, obj: ManifestObject) -> Pieces:
+    def _document(self, obj: ManifestObject) -> list[Piece]:
         source = obj.at.file.removesuffix(" (rendered)")
         return [f"---\n# Source: {source}\n", *_yaml(self._recorded(obj))]
 
@@ -177,33 +178,33 @@ def _fits_in_a_secret(record: Json) -> bool:
     return len(data) < _LARGEST_PACKED or len(zlib.compress(data, 9)) < _LARGEST_PACKED
 
 
-def _yaml(value: Any, indent: str = "", lead: str = "") -> Iterator[str | list[str]]:
+def _yaml(value: Any, indent: str = "", lead: str = "") -> Iterator[Piece]:
     """A mapping or list in block style. `lead` stands in for the first line's `indent`."""
     entries = value.items() if isinstance(value, dict) else enumerate(value)
     for key, item in entries:
         start, lead = lead or indent, ""
         is_block = bool(item) and isinstance(item, dict | list)
-        if isinstance(value, list) and is_block:
+        if isinstance(value, dict):
+            yield from (start, _scalar(key), ":\n" if is_block else ": ")
+            yield from _yaml(item, f"{indent}  ") if is_block else (_scalar(item), "\n")
+        elif is_block:
             yield from _yaml(item, f"{indent}  ", f"{start}- ")
-            continue
-        yield from (f"{start}-",) if isinstance(value, list) else (start, _scalar(key), ":")
-        if is_block:
-            yield "\n"
-            yield from _yaml(item, f"{indent}  ")
+        elif is_filled_at_boot(item):
+            yield from (f"{start}- ", {"items": [item], "between": f"\n{indent}- "}, "\n")
         else:
-            yield from (" ", _scalar(item), "\n")
+            yield from (f"{start}- ", _scalar(item), "\n")
 
 
-def _scalar(value: Any) -> str | list[str]:
+def _scalar(value: Any) -> Piece:
     if is_filled_at_boot(value):
-        return [value]
+        return {"string": value}
     if isinstance(value, str) and _NEEDS_NO_QUOTES.fullmatch(value):
         return value
     return dump_json(value).decode().rstrip("\n")
 
 
-def _joined(pieces: Iterable[str | list[str]]) -> Pieces:
-    joined: Pieces = []
+def _joined(pieces: Iterable[Piece]) -> list[Piece]:
+    joined: list[Piece] = []
     for is_text, run in groupby(pieces, lambda piece: isinstance(piece, str)):
         found = list(run)
         joined += ["".join(map(str, found))] if is_text else found

@@ -6,9 +6,7 @@ from enum import IntEnum
 from typing import Any
 
 from nodeimg.kube.fields import dig
-from nodeimg.kube.model import KubeObject
-from nodeimg.kube.model import is_crd as is_crd
-from nodeimg.kube.model import is_namespace as is_namespace
+from nodeimg.kube.model import KubeObject, is_crd, is_namespace
 
 WORKLOADS = {
     ("", "Pod"),

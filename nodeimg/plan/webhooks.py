@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from nodeimg.kube.model import Json
 from nodeimg.plan.admission import Gate, Webhook
-from nodeimg.plan.admission import assign_webhooks as assign_webhooks
 from nodeimg.plan.apply import Applier
 from nodeimg.plan.model import ApiCall, Await, Send, Step, concerning
 from nodeimg.plan.paths import collection_path, escape, object_path

@@ -11,7 +11,7 @@ from typing import Any
 from nodeimg.kube.fields import FieldPath, Finding
 from nodeimg.kube.model import Json
 from nodeimg.kube.patterns import go_pattern
-from nodeimg.support.placeholders import PLACEHOLDER
+from nodeimg.support.placeholders import filled_at_boot
 from nodeimg.support.spelling import did_you_mean
 
 _TYPES: dict[str, tuple[type, ...]] = {
@@ -43,9 +43,7 @@ _SIZES: dict[type, tuple[str, str]] = {
 
 def is_filled_at_boot(value: Any) -> bool:
     """Whether this is a string whose final text only the cluster knows."""
-    if not isinstance(value, str) or "${cluster." not in value:
-        return False
-    return any(m["scope"] == "cluster" and not m["escape"] for m in PLACEHOLDER.finditer(value))
+    return isinstance(value, str) and filled_at_boot(value)
 
 
 def type_fault(value: Any, schema: Json, path: FieldPath) -> Finding | None:
@@ -66,7 +64,7 @@ def _type_remedy(value: Any, wanted: tuple[type, ...]) -> str | None:
     if value is None:
         return "Remove the item, or give it a value."
     if is_filled_at_boot(value):
-        return "${cluster.*} is always a string, so it fits only where a string does."
+        return "A ${cluster.*} or ${input.*} is always a string, so it fits only where one does."
     if str in wanted and isinstance(value, bool):
         return "Quote it: YAML reads a bare yes, no, on, off, y or n as a boolean too."
     if str in wanted and isinstance(value, int | float):

@@ -14,6 +14,7 @@ import orjson
 
 from nodeimg.kube.fields import FieldPath, Finding, dig
 from nodeimg.kube.model import Json
+from nodeimg.support.placeholders import may_be_filled
 from nodeimg.support.spelling import did_you_mean
 from nodeimg.support.yaml.documents import NO_BREAK_SPACES
 from nodeimg.validate.constraints import check_value, is_filled_at_boot, type_fault
@@ -98,7 +99,7 @@ class Checker:
     def _check_alternatives(self, value: Any, schema: Json, path: FieldPath) -> Iterator[Finding]:
         if not ("allOf" in schema or "anyOf" in schema or "oneOf" in schema or "not" in schema):
             return
-        if b"${cluster." in orjson.dumps(value):
+        if may_be_filled(orjson.dumps(value)):
             return
 
         def faults(alternative: Json | None) -> list[Finding]:

@@ -52,8 +52,10 @@ def next_revision($digest):
 # YAML takes these three for line breaks, even in quotes.
 def yaml_string: tojson | reduce ("0085", "2028", "2029") as $code (.; split("\"\\u\($code)\"" | fromjson) | join("\\u\($code)"));
 
-# YAML with placeholders comes in pieces, of which those in a list are strings to be quoted.
-def joined: if type == "array" then map(if type == "array" then .[0] | yaml_string else . end) | add // "" else . end;
+# YAML with placeholders comes in pieces: text, or the strings that are still to be quoted.
+def joined:
+  def piece: if type == "string" then . else .between as $between | .items // [.string] | map(yaml_string) | join($between // "") end;
+  if type == "array" then map(piece) | add // "" else . end;
 
 def deployed($revision; $first):
   (now | todate) as $now

@@ -167,6 +167,16 @@ def test_cluster_values_are_exempt_from_the_form_of_names(check):
     assert check(obj(name="${cluster.name}", metadata={"labels": {"a": "${cluster.name}"}})).baked()
 
 
+def test_an_input_fits_wherever_a_string_does(check):
+    labelled = obj("Secret", data={"a": "${input.x}"}, metadata={"labels": {"a": "${input.x}"}})
+    objects = [labelled, crd(SCHEMA), widget(size=1, ip="${input.x}", mode="${input.x}")]
+    assert check(objects, {"bakeSecrets": True}, inputs={"x": {}}).errors == []
+    assert (
+        "is always a string"
+        in check([crd(SCHEMA), widget(size="${input.x}")], inputs={"x": {}}).error
+    )
+
+
 def test_variables_keep_their_type_and_an_unknown_one_has_its_own_line(check):
     text = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\nimmutable: ${vars.fixed}\n"
     assert check(text.encode("utf-16"), vars={"fixed": True}).baked()[0]["immutable"] is True

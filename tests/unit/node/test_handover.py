@@ -121,6 +121,49 @@ def test_the_record_has_patches_and_any_text_of_an_input(server, node, install, 
     assert not any(b"first_deployed" in data for data in checked.bundle.files.values())
 
 
+def test_a_rewritten_manifest_reads_back_as_the_object(server, install, get, namespace):
+    rng = random.Random(1)
+    words = [
+        "y",
+        "No",
+        "null",
+        "~",
+        "1e3",
+        "0x1",
+        "a: b",
+        "a:",
+        "- a",
+        "#",
+        "",
+        " a",
+        "a\n",
+        "é\x85",
+    ]
+    scalars = [*words, "${cluster.name}", "${cluster.podSubnet}: x", 0, -1.5, 2**40, True]
+
+    def value(depth):
+        size, shape = rng.randrange(4), rng.choice("slm" if depth else "s")
+        if shape == "l":
+            return [value(depth - 1) for _ in range(size)]
+        return (
+            {rng.choice(words): value(depth - 1) for _ in range(size)}
+            if shape == "m"
+            else rng.choice(scalars)
+        )
+
+    spec = {f"k{n}": value(4) for n in range(80)}
+    definition = crd({"x-kubernetes-preserve-unknown-fields": True}, group=GROUP)
+    patch = {
+        "target": {"kind": "Widget"},
+        "patch": json.dumps([{"op": "add", "path": "/spec", "value": spec}]),
+    }
+    install(chart("app", widget(), crds=[definition]), {**app_chart(), "patches": [patch]})
+
+    text = Helm("helm3", server.kubeconfig, namespace)("get", "manifest", "app").stdout
+    read = server.kubectl("create", "--dry-run=client", "-ojson", "-f", "-", input=text).stdout
+    assert json.loads(read)["spec"] == get("Widget", "w", f"{GROUP}/v1")["spec"]
+
+
 def test_a_changed_chart_is_the_next_revision_and_an_unchanged_one_is_not(
     server, node, install, get, namespace
 ):
