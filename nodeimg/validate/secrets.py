@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import base64
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +14,7 @@ from nodeimg.kube.fields import FieldPath, Finding, dig, walk
 from nodeimg.kube.manifest_object import ManifestObject
 from nodeimg.kube.model import Json, group_of
 from nodeimg.support.errors import Location, NodeimgError, Problem
-from nodeimg.support.placeholders import PLACEHOLDER
+from nodeimg.support.placeholders import AT_BOOT, PLACEHOLDER, filled_at_boot
 from nodeimg.support.spelling import did_you_mean
 from nodeimg.support.yaml.documents import load_documents
 from nodeimg.validate.credentials import (
@@ -125,14 +127,17 @@ def _values_of_secret(secret: Json, root: FieldPath, *, nested: bool) -> Iterato
             describes = nested and path[len(root) + 1 :][:1] in (("type",), ("metadata",))
             if value in (None, "") or isinstance(value, dict) or describes:
                 continue
-            if not _is_filled_later(value) and not (nested and _TEMPLATE.search(str(value))):
+            is_template = nested and _TEMPLATE.search(str(value))
+            if not is_template and not _is_filled_at_boot(str(value), encoded=key == "data"):
                 yield SecretValue(path, value, "a Secret inside it" if nested else "its data")
 
 
-def _is_filled_later(value: Any) -> bool:
+def _is_filled_at_boot(text: str, *, encoded: bool) -> bool:
     """Whether it is made of inputs and facts of the cluster alone."""
-    rest = PLACEHOLDER.sub(lambda found: found[0] if found["escape"] else "", str(value))
-    return rest != str(value) and not rest.strip()
+    if encoded:
+        with suppress(ValueError):
+            text = base64.b64decode("".join(text.split()), validate=True).decode()
+    return filled_at_boot(text) and not AT_BOOT.sub(lambda m: m["escape"], text).strip()
 
 
 def _text_holds_secret(text: str, depth: int) -> bool:

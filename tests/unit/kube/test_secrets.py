@@ -42,6 +42,25 @@ def test_a_secret_with_no_values_passes(check):
     assert check(obj("Secret", data={"token": "", "other": None})).baked()
 
 
+def encoded(text):
+    return base64.b64encode(text.encode()).decode()
+
+
+def test_a_secret_of_inputs_alone_passes(check):
+    def errors(**fields):
+        return check(obj("Secret", **fields), inputs={"a": {}, "b": {}}).errors
+
+    assert errors(stringData={"a": "${input.a}", "b": "${input.b}${cluster.name}\n"}) == []
+    assert errors(data={"a": encoded("${input.a}")}) == []
+    for mixed in (
+        {"stringData": {"a": "${input.a}", "b": VALUE}},
+        {"stringData": {"a": VALUE + "${input.a}"}},
+        {"stringData": {"a": "$${input.a}"}},
+        {"data": {"a": encoded(VALUE + "${input.a}")}},
+    ):
+        assert "its data would be baked" in errors(**mixed)[0]
+
+
 def test_a_secret_is_seen_in_a_list_and_in_kubectls_copy_of_it(check):
     assert "would be baked" in check({"apiVersion": "v1", "kind": "List", "items": [SECRET]}).error
     for separators in ((",", ":"), None):
@@ -84,7 +103,7 @@ def test_a_custom_resource_may_refer_to_a_secret_or_hold_its_template(check, spe
 
 def script(project, text):
     addons = [{"name": "s", "script": text}]
-    return project({}, addons, vars={"a": VALUE, "ns": "shop"})
+    return project({}, addons, vars={"a": VALUE, "ns": "shop"}, inputs={"a": {}})
 
 
 @pytest.mark.parametrize(
@@ -114,6 +133,7 @@ def test_a_script_may_not_bake_a_secrets_value(project, text):
         "kubectl create ns ${vars.ns}; kubectl create secret generic a --from-file=/mnt/a",
         'kubectl create secret generic a --from-literal=user=admin --from-literal=password="$A"',
         f"kubectl apply -f - <<EOF\n{HEAD}stringData:\n  a: $RANDOM\nEOF",
+        "kubectl create secret generic a --from-literal=password=${input.a}",
         "kubectl create configmap a --from-literal=a=${vars.a}; kubectl get secret a",
     ],
 )

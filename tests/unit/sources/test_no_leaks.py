@@ -9,7 +9,11 @@ import pytest
 import yaml
 
 from nodeimg.support.errors import NodeimgError
+from tests.support.cli import nodeimg
+from tests.support.images import image_of
 from tests.support.markers import holders, holds
+from tests.support.published import write_chart
+from tests.support.sample_images import NODE_LAYER
 from tests.support.validation import crd, obj, prepared, widget, write
 
 pytestmark = pytest.mark.usefixtures("tools")
@@ -130,3 +134,49 @@ def test_a_url_in_the_wrong_place_is_named_without_its_credentials(work, cache, 
         write(work.path, {"addons.yaml": {"kubernetes": "1.34", **config}})
         assert MARKER not in refusal(), config
     assert records(cache) == []
+
+
+HOOK = """\
+apiVersion: v1
+kind: Secret
+metadata: {name: on-delete, annotations: {helm.sh/hook: pre-delete}}
+stringData: {a: {{ .Values.forHook }}}
+"""
+
+
+def test_a_build_that_passes_holds_no_secret_that_it_came_near(work, cache, registry):
+    write_chart(work.path / "c", template=yaml.safe_dump(obj(name="settings")))
+    values = {"a": MARKER, "forHook": MARKER, "unused": {"password": MARKER}}
+    gone = {"patch": {**obj("Secret"), "$patch": "delete"}}
+    config = {
+        "base": registry.push("node:v1.34.3", image_of([NODE_LAYER])),
+        "vars": {"unused": MARKER},
+        "inputs": {"token": {}},
+        "addons": [
+            {"name": "shop", "helm": {"chart": "./c", "values": values}, "patches": [gone]},
+            {"name": "login", "manifests": ["m.yaml"]},
+        ],
+    }
+    files = {
+        "c/templates/secret.yaml": FROM_VALUES,
+        "c/templates/hook.yaml": HOOK,
+        "c/.env": f"A={MARKER}",
+        "m.yaml": obj("Secret", "login", stringData={"a": "${input.token}"}),
+    }
+    write(work.path, {**files, "addons.yaml": config})
+    env = {"DOCKER_HOST": f"unix://{work.path}/none.sock", "token": MARKER}
+
+    built = nodeimg("build", "-t", "a:1", "-o", "a.tar", "--platform=linux/amd64", env=env)
+
+    assert MARKER not in built.stdout + built.stderr
+    assert holds((work.path / "a.tar").read_bytes(), "sh.helm.release")
+    assert holders(MARKER, work.path) == [work.path / "addons.yaml", work.path / "c/.env"]
+    assert records(cache) == []
+
+
+def test_a_chart_and_a_generator_may_make_a_secret_of_an_input(work):
+    files, config = chart(values={"a": "${input.a}"})
+    generated, _ = kustomized({"secretGenerator": [{"name": "b", "literals": ["a=${input.a}"]}]})
+    config = {"kubernetes": "1.34", "inputs": {"a": {}}, "addons": [*config["addons"], "k"]}
+    write(work.path, {**files, **generated, "addons.yaml": config})
+    assert prepared("addons.yaml").errors == []
