@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from nodeimg.config.model import AddonSpec, IgnoreSpec, WaitSpec
-from nodeimg.kube.api import Api
 from nodeimg.kube.fields import dig, items_at
 from nodeimg.kube.model import KubeObject, is_crd
 from nodeimg.kube.selectors import parse_selector
 from nodeimg.plan.kinds import defined_names, names_of
-from nodeimg.plan.model import Addon, Send, Step
+from nodeimg.plan.model import Send, Step
 from nodeimg.plan.paths import LOCATED_CHECK, collection_path, escape, group_path
 from nodeimg.plan.requests import Requests
 from nodeimg.plan.stages import is_workload
@@ -98,16 +97,6 @@ class Readiness:
             return parse_selector(entry.selector or "")(labels if isinstance(labels, dict) else {})
         except ValueError:
             return False
-
-
-def checks_of(addons: Sequence[Addon], api: Api) -> Mapping[str, object]:
-    from nodeimg.plan import admission, checks, order
-
-    ordered = order.order_addons([addon.spec for addon in addons])
-    return checks.checks_of(addons, admission.assign_webhooks(addons, ordered))
-
-
-printed_conditions = Readiness
 
 
 def served(crds: Sequence[KubeObject]) -> list[Step]:

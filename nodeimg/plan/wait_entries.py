@@ -99,7 +99,9 @@ class _Known:
             return
         if elsewhere := next((obj.namespace for obj in peers if obj.name == name), None):
             remedy = f"Did you mean the one in {elsewhere}? Then add `namespace: {elsewhere}`."
-        elif not (remedy := did_you_mean(name, (obj.name for obj in peers)) or ""):
+        elif close := closest(name, (obj.name for obj in peers), likeness=0.6):
+            remedy = f"Did you mean {close}?"
+        else:
             return
         of_kind = namespace in (*BUILT_IN_NAMESPACES[1:], "local-path-storage")
         yield Problem(

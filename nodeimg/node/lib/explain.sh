@@ -4,7 +4,7 @@
 # explain CAUSES: a JSON array in, and one out.
 explain() {
   local cause
-  jq -c '.[:5][]' <<<"$1" | while read -r cause; do explain_cause "$cause"; done | jq -cs .
+  jq -c '.[:5][]' <<<"$1" | while read -r cause; do explain_cause "$cause"; done | jq -cs . | hide_inputs
 }
 
 explain_cause() {

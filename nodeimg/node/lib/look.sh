@@ -80,12 +80,12 @@ final_pass() {
   local start=$SECONDS logged=''
   : >"$RUN/in-final-pass"
   while look_at_addons '{"addons":[]}' $((SECONDS - start)) && [[ $verdict == running ]]; do
-    [[ $first_cause == "$logged" ]] || log "the final pass: waiting $first_cause"
+    [[ $first_cause == "$logged" ]] || log "the final pass: waiting $(hide_inputs <<<"$first_cause")"
     logged=$first_cause
     nap 0.5
   done
   [[ $verdict == ready ]] && return
-  log "the final pass: $verdict $first_cause"
+  log "the final pass: $verdict $(hide_inputs <<<"$first_cause")"
   rm "$RUN/in-final-pass"
   return 1
 }
