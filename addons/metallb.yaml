@@ -1,8 +1,8 @@
 summary: Addresses for Services of type LoadBalancer
 upstream: https://github.com/metallb/metallb
 notes: |
-  The pool, named kind, is a free IPv4 range of the nodes' network, found at boot. A Linux
-  host reaches these addresses; with Docker Desktop only other containers do.
+  The pool, named kind, has a free range of the nodes' network for each IP family of the
+  cluster. A Linux host reaches these addresses; with Docker Desktop only other containers do.
 since: 0.13.0
 versions:
   - version: 0.16.1
@@ -20,7 +20,7 @@ addon:
         kind: IPAddressPool
         metadata: {name: kind, namespace: metallb-system}
         spec:
-          addresses: ["${cluster.loadBalancerRange}"]
+          addresses: ["${cluster.loadBalancerRanges}"]
         ---
         apiVersion: metallb.io/v1beta1
         kind: L2Advertisement

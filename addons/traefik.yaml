@@ -33,4 +33,6 @@ addon:
         kubernetesIngress:
           publishedService: {enabled: false}
           ingressEndpoint: {hostname: localhost}
+      # By default a route can lag two seconds behind the pods that have just turned ready.
+      additionalArguments: [--providers.providersThrottleDuration=10ms]
       readinessProbe: {initialDelaySeconds: 0, periodSeconds: 1, failureThreshold: 10}

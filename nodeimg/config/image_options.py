@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import glob
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -11,7 +10,7 @@ from nodeimg.config.located import Findings, Located
 from nodeimg.config.model import ImageOptions
 from nodeimg.config.schema import fill_checked
 from nodeimg.config.vars import Variables
-from nodeimg.support.disk import is_glob
+from nodeimg.support.disk import expand, is_glob
 from nodeimg.support.errors import Location
 from nodeimg.support.reference import Reference
 
@@ -68,8 +67,8 @@ def _archives(item: Located) -> Iterator[Path]:
     """A plain path need not exist yet: only a command that reads the archive minds."""
     if not is_glob(item.text) or item.file.exists():
         yield item.file
-    elif found := sorted(glob.glob(item.text, root_dir=item.folder)):
-        yield from (item.folder / name for name in found)
+    elif found := expand(item.folder, item.text):
+        yield from found
     else:
         raise item.error(f"no archive matches {item.text}", "Build it first.")
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from nodeimg.support.disk import unreadable
 from nodeimg.support.errors import InvalidInput, Location, NodeimgError, Problem
-from nodeimg.support.placeholders import PLACEHOLDER, as_text, substitute
+from nodeimg.support.placeholders import AT_BOOT, as_text, substitute
 from nodeimg.support.yaml.documents import Document
 
 
@@ -41,7 +41,7 @@ class Located:
     @property
     def build_text(self) -> str:
         """The text of a value that the build itself needs, and so cannot leave to the node."""
-        if late := filled_at_boot(self.text):
+        if late := too_late_for_build(self.text):
             raise self.error(*late)
         if isinstance(self.value, list | dict) or "\0" in self.text:
             raise self.error("must be a line of text")
@@ -114,10 +114,10 @@ class Findings:
             raise InvalidInput(sorted(dict.fromkeys(self.problems), key=_place))
 
 
-def filled_at_boot(text: str) -> tuple[str, str] | None:
+def too_late_for_build(text: str) -> tuple[str, str] | None:
     """The message and remedy for a value that the build needs, if only the node could fill it."""
-    for match in PLACEHOLDER.finditer(text):
-        if match["scope"] != "vars" and not match["escape"]:
+    for match in AT_BOOT.finditer(text):
+        if not match["escape"]:
             message = f"{match[0]} is filled at boot, but this value is needed for the build"
             return message, "Use a variable, ${vars.NAME}, and give it with --set."
     return None

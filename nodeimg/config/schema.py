@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cache, reduce
 from typing import TYPE_CHECKING, Any
 
-from nodeimg.config.located import Findings, Located, filled_at_boot
+from nodeimg.config.located import Findings, Located, too_late_for_build
 from nodeimg.config.vars import Variables, overlap, used_in
 from nodeimg.kube.fields import spell
 from nodeimg.support.cache import Cache
@@ -174,7 +174,7 @@ def _wrong_value(error: ValidationError, rule: Any, located: Located) -> tuple[s
         types = [rule["type"]] if isinstance(rule["type"], str) else rule["type"]
         wanted = " or ".join(_TYPES[name] for name in types if name != "null")
         return f"must be {wanted}, not {_kind(error.instance)}", like or _retype(error, types)
-    if late := filled_at_boot(as_text(error.instance) if error.validator in _FORMS else ""):
+    if late := too_late_for_build(as_text(error.instance) if error.validator in _FORMS else ""):
         return late
     value = "" if _may_be_secret(error, located) else f"{str(error.instance)[:60]!r} "
     if error.validator == "enum":

@@ -5,7 +5,6 @@ A use may be in a manifest, so the verdict waits until the manifests are fetched
 
 from __future__ import annotations
 
-import glob
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -16,7 +15,7 @@ from nodeimg.config.entries import Entry, is_inline
 from nodeimg.config.located import Located
 from nodeimg.config.model import AddonSpec, StrayVariable
 from nodeimg.config.vars import Variables, overlap, used_in
-from nodeimg.support.disk import MANIFEST_ENDINGS, read_file, walk
+from nodeimg.support.disk import MANIFEST_ENDINGS, expand, read_file, walk
 from nodeimg.support.errors import InvalidInput, Location, NodeimgError, Problem
 from nodeimg.support.progress import Progress
 from nodeimg.support.spelling import did_you_mean
@@ -104,8 +103,7 @@ def _local_files(named: Located, vars: Mapping[str, Any]) -> Iterator[Path]:
     """Nothing for a URL, or for a path that cannot be worked out or read."""
     with suppress(NodeimgError, OSError):
         filled = named.filled(vars)
-        matches = glob.glob(filled.text, root_dir=named.folder, recursive=True)
-        for path in [filled.file] if filled.file.exists() else map(named.folder.joinpath, matches):
+        for path in [filled.file] if filled.file.exists() else expand(named.folder, filled.text):
             below = (file for file in walk(path) if file.name.lower().endswith(MANIFEST_ENDINGS))
             yield from below if path.is_dir() else [path]
 

@@ -16,7 +16,7 @@ from nodeimg.support.net import Http
 from nodeimg.support.progress import Progress
 
 FACTS = {
-    "loadBalancerRange": "172.18.255.200-172.18.255.215",
+    "loadBalancerRanges": "172.18.255.200-172.18.255.215",
     "podSubnet": "10.77.0.0/16",
     "apiServerHost": "kind-control-plane",
     "apiServerPort": "6443",

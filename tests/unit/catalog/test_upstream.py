@@ -85,7 +85,7 @@ def test_metrics_server_accepts_the_kubelets_certificates(build):
 def test_metallb_announces_the_free_range_from_any_node(build):
     objects = build("metallb@0.16.1")
     assert find(objects, "IPAddressPool", "kind")["spec"]["addresses"] == [
-        FACTS["loadBalancerRange"]
+        FACTS["loadBalancerRanges"]
     ]
     assert find(objects, "L2Advertisement", "kind")
     assert "--ignore-exclude-lb" in pod(objects, "DaemonSet", "speaker")["containers"][0]["args"]
