@@ -37,7 +37,7 @@ def file(name, text):
 
 def kustomized(kustomization, **files):
     files = {f"k/{name}.yaml": text for name, text in files.items()}
-    return {"k/kustomization.yaml": kustomization, **files}, {"addons": ["k"]}
+    return {"k/kustomization.yaml": kustomization, **files}, {"addons": ["k/"]}
 
 
 def chart(**helm):
@@ -66,7 +66,7 @@ PLACES = {
     "values": chart(values={"a": MARKER}),
     "values file": chart(valuesFiles=["v.yaml"]),
     "generator": kustomized({"secretGenerator": [{"name": "a", "literals": [f"a={MARKER}"]}]}),
-    "faulty generator": kustomized({"secretGenerator": [{"name": "a", "literals": [MARKER]}]}),
+    "generator's error": kustomized({"secretGenerator": [{"name": "a", "literals": [MARKER]}]}),
     "kustomize's error": kustomized({"resources": ["a.yaml"]}, a={**SECRET, "metadata": {}}),
     "script": script("kubectl create secret generic a --from-literal=a=${vars.a}"),
     "Docker logins": file("config.json", json.dumps({"auths": {"r.test": {"auth": ENCODED}}})),
@@ -95,7 +95,9 @@ def records(cache):
 def test_a_secret_stops_the_build_and_is_not_repeated(work, cache, place):
     files, config = PLACES[place]
     write(work.path, {**files, "addons.yaml": {"kubernetes": "1.34", **config}})
-    assert not holds(refusal().encode(), MARKER)
+    said = refusal()
+    assert ("kustomize" if "error" in place else "would be baked") in said
+    assert not holds(said.encode(), MARKER)
     assert records(cache) == []
 
 
@@ -177,6 +179,6 @@ def test_a_build_that_passes_holds_no_secret_that_it_came_near(work, cache, regi
 def test_a_chart_and_a_generator_may_make_a_secret_of_an_input(work):
     files, config = chart(values={"a": "${input.a}"})
     generated, _ = kustomized({"secretGenerator": [{"name": "b", "literals": ["a=${input.a}"]}]})
-    config = {"kubernetes": "1.34", "inputs": {"a": {}}, "addons": [*config["addons"], "k"]}
+    config = {"kubernetes": "1.34", "inputs": {"a": {}}, "addons": [*config["addons"], "k/"]}
     write(work.path, {**files, **generated, "addons.yaml": config})
     assert prepared("addons.yaml").errors == []
