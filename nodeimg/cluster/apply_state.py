@@ -101,7 +101,8 @@ def read_state(session: Session, *, dry_run: bool) -> NodeState:
 def _from_format_1(plan: Json, status: Json) -> tuple[Json, dict[str, bytes]]:
     """Its addons have had their run, so all that is left of them is their outcome and checks."""
     states = {addon["name"]: addon["state"] for addon in status.get("addons", ())}
-    entries, files = [], {}
+    entries: list[Json] = []
+    files: dict[str, bytes] = {}
     for addon in plan["addons"]:
         name = addon["name"]
         steps = [step for task in plan["tasks"] if task["addon"] == name for step in task["steps"]]

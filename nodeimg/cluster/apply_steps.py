@@ -31,23 +31,14 @@ def with_renewals(
     tasks = orjson.loads(files[tasks_file(addon)])["tasks"]
     made = {}
     for label, time in renewed.items():
-        path, mark = objects[label]["path"], digest([label, time])[:8]
-        keys = set(objects[label]["keys"])
-        writes = []
-        for task in tasks:
-            for position, step in enumerate(task["steps"]):
-                for part in (step, *step.get("calls", ())):
-                    if part.get("key", "").rpartition(":")[2] in keys:
-                        part["key"] = f"{mark}:{part['key']}"
-                        if part.get("object") == label and part.get("file"):
-                            writes.append((task["steps"], position))
-        steps, position = writes[0]
-        if objects[label]["renewal"] == "replace":
+        renewal, path = objects[label].get("renewal"), objects[label].get("path", "")
+        steps, position = _mark_steps(tasks, label, objects[label].get("keys", ()), time)
+        if renewal == "replace":
             steps[position:position] = [
                 _send([_deletion(label, path, time)]),
                 _send([_call(label, "GET", path, time, accept="404")]),
             ]
-        else:
+        elif renewal == "restart":
             file = f"steps/{addon}/restart-{digest(label)}.json"
             metadata = {"annotations": {"kubectl.kubernetes.io/restartedAt": time}}
             made[file] = dump_json({"spec": {"template": {"metadata": metadata}}})
@@ -55,6 +46,22 @@ def with_renewals(
             patch |= {"content_type": "application/merge-patch+json", "file": file}
             steps.insert(position + 1, _send([patch]))
     return made | {tasks_file(addon): dump_json({"tasks": tasks})}
+
+
+def _mark_steps(
+    tasks: Sequence[Json], label: str, keys: Collection[str], time: str
+) -> tuple[list[Json], int]:
+    """Gives new keys to the steps about an object. Returns where the first that writes it is."""
+    writes = []
+    for task in tasks:
+        for position, step in enumerate(task["steps"]):
+            for part in (step, *step.get("calls", ())):
+                is_named = part.get("object") == label
+                if "key" in part and (is_named or part["key"].rpartition(":")[2] in keys):
+                    part["key"] = f"{digest([label, time])[:8]}:{part['key']}"
+                if is_named and part.get("file"):
+                    writes.append((task["steps"], position))
+    return writes[0]
 
 
 def unlisted(objects: Iterable[Created], labels: Collection[str]) -> list[Created]:

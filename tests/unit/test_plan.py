@@ -1,5 +1,6 @@
 import json
 import random
+import tracemalloc
 from graphlib import TopologicalSorter
 from itertools import chain
 
@@ -10,6 +11,7 @@ from nodeimg.config.model import PHASES, AddonSpec, Base, Config
 from nodeimg.kube.model import KubeObject, Resource
 from nodeimg.plan.build import check_plan, make_plan
 from nodeimg.plan.model import Addon
+from nodeimg.plan.order import order_addons
 from nodeimg.plan.requests import encode
 from nodeimg.support.errors import Location
 from nodeimg.validate.built_in import built_in
@@ -89,6 +91,14 @@ def test_any_sound_list_gives_a_plan_that_keeps_needs_phases_and_list_order(seed
         ([addon("web", needs=("dbs",)), addon("db")], "Did you mean db?"),
         ([addon("a", needs=("b",)), addon("b", needs=("a",))], "a -> b -> a"),
         ([addon("a", needs=("a",))], "cycle"),
+        ([addon("a", needs=("m",)), addon("m", start="manual")], "m has `start: manual`"),
+        (
+            [
+                addon("m", obj("v1", "Namespace", "x"), start="manual"),
+                addon("a", obj("v1", "ConfigMap", "c", "x")),
+            ],
+            "its namespace x comes only with the manual addon m",
+        ),
         ([addon("a", phase="network", needs=("dns",))], "dns needs the pod network"),
         ([addon("a", phase="network", needs=("b",)), addon("b")], "later phase"),
         ([addon("a", deployment("d"), phase="pre-network")], "need the pod network"),
@@ -136,3 +146,26 @@ def test_a_body_means_the_same_as_json_and_as_yaml(seed):
     codes = [*range(0x120), 0x2028, 0x2029, 0xFEFF, 0xFFFE, 0xFFFF, 0x1F600]
     body = {"text": "".join(chr(rng.choice(codes)) for _ in range(200))}
     assert json.loads(encode(body)) == yaml.load(encode(body), yaml.CSafeLoader) == body
+
+
+def test_only_definitions_go_ahead_of_kinds_last_step():
+    plan = Plan(addon("a", obj("v1", "Namespace", "a"), deployment("d")))
+    assert "kind" not in plan.before["a/define"] and "kind" in plan.before["a/install"]
+    plan = Plan(addon("a", obj("v1", "Namespace", "local-path-storage")))
+    assert "kind" in plan.before["a/define"]
+
+
+def test_no_addon_waits_for_a_manual_one_that_it_does_not_need():
+    plan = Plan(addon("a"), addon("m", start="manual"), addon("b"))
+    assert plan.waits("m", "a") and plan.waits("b", "a") and not plan.waits("b", "m")
+
+
+def test_a_long_list_is_ordered_in_little_memory():
+    specs = [AddonSpec(f"a{number}", AT) for number in range(5000)]
+    tracemalloc.start()
+    try:
+        order = order_addons(specs)
+        assert tracemalloc.get_traced_memory()[1] < 20 << 20
+    finally:
+        tracemalloc.stop()
+    assert (order.follows["a4999"], len(order.ancestors["a4999"])) == (("a4998",), 4999)

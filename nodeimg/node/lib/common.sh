@@ -16,7 +16,7 @@ readonly MOUNTED_INPUTS=$ROOT/etc/nodeimg/inputs
 readonly ADMIN_CONF=$ROOT/etc/kubernetes/admin.conf
 readonly KUBEADM_CONF=$ROOT/kind/kubeadm.conf
 
-# shellcheck source=scope.sh
+# shellcheck source=SCRIPTDIR/scope.sh
 [[ ! -e $LIB/scope.sh ]] || source "$LIB/scope.sh"
 exec {silent_pipe}<> <(:)
 

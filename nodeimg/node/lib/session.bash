@@ -56,7 +56,7 @@ request_commit() {
   mkdir -p "$ADDONS" && cp -r --remove-destination "$INCOMING"/addons/* "$ADDONS" || return
   request_store && install_unit || return
   cp "$INCOMING/plan.json" "$ADDONS/plan.new" && mv "$ADDONS/plan.new" "$ADDONS/plan.json" || return
-  for file in "$LIB"/*; do [[ -e $INCOMING/addons/lib/${file##*/} ]] || obsolete+=("$file"); done
+  for file in "$LIB"/*.sh; do [[ -e $INCOMING/addons/lib/${file##*/} ]] || obsolete+=("$file"); done
   while read -r file; do
     if [[ $file == state/* ]]; then obsolete+=("$STATE/${file#*/}"); else obsolete+=("$ADDONS/${file#*/}"); fi
   done <"$INCOMING/obsolete"

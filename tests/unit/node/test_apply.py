@@ -4,6 +4,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import yaml
 
 from nodeimg.cluster.apply import Changes, apply_plan, give_inputs, start_addons
 from nodeimg.support.errors import UsageError
@@ -183,3 +184,28 @@ def test_inputs_that_come_late_still_count_and_addons_can_be_started(project, no
     start_addons(node.node, ["more"])
     assert node.wait("--timeout", "30")[0] == 0
     assert project.data() == {"x": {"v": "late"}, "w": None}
+
+
+def test_a_deleted_object_is_applied_again_when_it_is_named(project):
+    addon = project.addon("a", config_map("x"), config_map("w"))
+    project.apply(addon)
+    project.node.server.http.delete(f"/api/v1/namespaces/{project.namespace}/configmaps")
+    missing = project.labels("ConfigMap", "x")
+    assert project.apply(addon, missing=missing) == Changes(created=missing)
+    assert set(project.data()) == {"x"}
+
+
+def test_a_chart_goes_with_its_release_and_keeps_what_helm_would(project, tmp_path):
+    kept = config_map("kept")
+    kept["metadata"]["annotations"] = {"helm.sh/resource-policy": "keep"}
+    (tmp_path / "chart/templates").mkdir(parents=True)
+    (tmp_path / "chart/Chart.yaml").write_text("{apiVersion: v2, name: c, version: 1.0.0}")
+    chart = {"name": "c", "namespace": project.namespace, "helm": {"chart": "./chart"}}
+    for revision in (1, 2):
+        objects = [kept, config_map("plain", v=str(revision))]
+        (tmp_path / "chart/templates/all.yaml").write_text(yaml.safe_dump_all(objects))
+        assert not project.apply(chart).removed
+        assert len(project.get("secrets")["items"]) == revision
+    project.apply()
+    project.apply(project.addon("later", config_map("later")))
+    assert (set(project.data()), project.get("secrets")["items"]) == ({"kept", "later"}, [])
