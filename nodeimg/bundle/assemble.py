@@ -42,7 +42,7 @@ def assemble(config: Config, inputs: Sequence[FetchedAddon]) -> Bundle:
     specs, ancestors = _in_boot_order(config.addons)
 
     def merged(found: ByAddon) -> ByAddon:
-        kept, conflicts = merge_repeats(specs, found, lambda a, b: b in ancestors.get(a, ()))
+        kept, conflicts = merge_repeats(specs, found, api, lambda a, b: b in ancestors.get(a, ()))
         problems.extend(conflicts)
         return kept
 

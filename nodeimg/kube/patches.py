@@ -164,8 +164,8 @@ def _apply_merge(obj: ManifestObject, changes: Json, patch: Patch, api: Api) -> 
     kind = api.kind_of(obj)
     changes = {key: value for key, value in changes.items() if key not in ("apiVersion", "kind")}
     try:
-        body = _merge(obj.body, changes, kind.schema if kind else {})
-    except _MergeError as error:
+        body = strategic_merge(obj.body, changes, kind.schema if kind else {})
+    except MergeError as error:
         raise _failure(obj, patch, str(error)) from None
     if body is None:
         return None
@@ -175,13 +175,13 @@ def _apply_merge(obj: ManifestObject, changes: Json, patch: Patch, api: Api) -> 
     return {"apiVersion": obj.api_version, "kind": obj.kind, **body, "metadata": kept | metadata}
 
 
-class _MergeError(ValueError):
+class MergeError(ValueError):
     def __init__(self, path: FieldPath, message: str) -> None:
         super().__init__(f"{spell(path)} {message}".strip())
 
 
-def _merge(original: Any, patch: Any, schema: Json, path: FieldPath = ()) -> Any:
-    """Strategic merge, as in kustomize. None if the patch deletes it. Shares nothing of `patch`."""
+def strategic_merge(original: Any, patch: Any, schema: Json, path: FieldPath = ()) -> Any:
+    """As in kustomize. None if the patch deletes it. Shares nothing of `patch`."""
     if isinstance(patch, dict):
         return _merge_mapping(original, patch, schema, path)
     if isinstance(patch, list):
@@ -198,7 +198,7 @@ def _merge_mapping(original: Any, patch: Json, schema: Json, path: FieldPath) ->
         if key == _DIRECTIVE or key.startswith("$setElementOrder/"):
             continue
         inner = dig(schema, "properties", key) or schema.get("additionalProperties") or {}
-        merged[key] = _merge(merged.get(key), change, inner, (*path, key))
+        merged[key] = strategic_merge(merged.get(key), change, inner, (*path, key))
         if merged[key] is None:
             del merged[key]
     return merged
@@ -219,10 +219,10 @@ def _merge_list(original: Any, patch: list[Any], schema: Json, path: FieldPath) 
     rest, merged = list(original) if merges else [], []
     for index, change in enumerate(changes):
         if merges and keys and dig(change, keys[0]) is None:
-            raise _MergeError((*path, index), f"needs `{keys[0]}`, which says what item it is")
+            raise MergeError((*path, index), f"needs `{keys[0]}`, which says what item it is")
         position = next((n for n, item in enumerate(rest) if _same(item, change, keys or ())), None)
         item = None if position is None else rest.pop(position)
-        merged.append(_merge(item, change, schema.get("items", {}), (*path, index)))
+        merged.append(strategic_merge(item, change, schema.get("items", {}), (*path, index)))
     return [item for item in merged if item is not None] + rest
 
 
@@ -237,7 +237,7 @@ def _same(item: Any, change: Any, keys: list[str] | tuple[()]) -> bool:
 def _directive(patch: Json, path: FieldPath) -> str:
     directive = patch.get(_DIRECTIVE, "merge")
     if directive not in ("merge", "replace", "delete"):
-        raise _MergeError((*path, _DIRECTIVE), "must be merge, replace or delete")
+        raise MergeError((*path, _DIRECTIVE), "must be merge, replace or delete")
     return str(directive)
 
 

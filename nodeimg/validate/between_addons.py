@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 from nodeimg.config.model import PHASES, AddonSpec, HelmSource
+from nodeimg.kube.api import Api
 from nodeimg.kube.fields import Finding, dig, spell, walk
 from nodeimg.kube.manifest_object import ManifestObject, Severity
 from nodeimg.kube.model import BUILT_IN_NAMESPACES, Json, KubeObject, Resource, is_crd, is_namespace
+from nodeimg.kube.patches import MergeError, strategic_merge
 from nodeimg.support.errors import Problem
 from nodeimg.support.spelling import did_you_mean
 
@@ -19,7 +21,7 @@ _STORAGE_NAMESPACE = "local-path-storage"
 
 
 def merge_repeats(
-    specs: Sequence[AddonSpec], addons: ByAddon, waits_for: Callable[[str, str], bool]
+    specs: Sequence[AddonSpec], addons: ByAddon, api: Api, waits_for: Callable[[str, str], bool]
 ) -> tuple[dict[str, list[ManifestObject]], list[Problem]]:
     """Leaves what kubectl and Helm would, if they installed `specs` in this order.
 
@@ -49,7 +51,7 @@ def merge_repeats(
                     continue
                 at_once = is_there and (holder.start == spec.start)
                 if at_once and (not in_turn or is_crd(obj) or is_namespace(obj)):
-                    kept[holder.name][position] = _applied_over(earlier, obj)
+                    kept[holder.name][position] = _applied_over(earlier, obj, api)
                     continue
             firsts[key] = spec, len(kept[spec.name])
             kept[spec.name].append(obj)
@@ -60,19 +62,14 @@ def _weight(hook: ManifestObject) -> str:
     return str(dig(hook.body, "metadata", "annotations", "helm.sh/hook-weight"))
 
 
-def _applied_over(earlier: ManifestObject, later: ManifestObject) -> ManifestObject:
-    """kubectl removes the fields that it applied before, and leaves those that Helm did."""
-    if not earlier.from_chart:
-        return later
+def _applied_over(earlier: ManifestObject, later: ManifestObject, api: Api) -> ManifestObject:
+    """kubectl removes the fields that it applied before. Else the later copy is merged in."""
+    body, kind = later.body, api.kind_of(later)
+    if earlier.from_chart or later.from_chart:
+        with suppress(MergeError):
+            body = strategic_merge(earlier.body, body, kind.schema if kind else {})
     needs_create = earlier.needs_create or later.needs_create
-    body = _overlaid(earlier.body, later.body)
     return replace(later, body=body, origin=earlier.origin, needs_create=needs_create)
-
-
-def _overlaid(under: Any, over: Any) -> Any:
-    if not (isinstance(under, dict) and isinstance(over, dict)):
-        return over
-    return under | {key: _overlaid(under.get(key), value) for key, value in over.items()}
 
 
 def _differs(first: ManifestObject, second: ManifestObject) -> Problem:

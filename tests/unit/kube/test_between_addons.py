@@ -78,8 +78,12 @@ def test_a_chart_cannot_bring_another_form_of_an_object_that_is_there(project, t
 
 
 def test_a_manifest_may_hold_only_what_it_changes_in_a_charts_object(project, tools):
-    files = chart("one", pod()) | {"b.yaml": obj("Pod", metadata={"labels": {"a": "b"}})}
+    change = obj("Pod", spec={"containers": [{"name": "c0", "args": ["a"]}]})
+    files = chart("one", pod()) | {"b.yaml": change}
     assert "This one counts" in project(files, [*charts("one"), "b.yaml"]).warning
+    side_by_side = [*charts("one"), {"name": "b", "manifests": ["b.yaml"], "needs": []}]
+    (merged,) = project(files, side_by_side).baked()
+    assert merged["spec"] == pod({"args": ["a"]})["spec"]
 
 
 def test_a_manual_addon_keeps_nothing_that_another_needs(project):

@@ -69,7 +69,7 @@ CASES = {
     "target beats name": ({"kind": "Deployment"}, obj("Other", "x", spec={"replicas": 2})),
     "append": (WEB, [{"op": "add", "path": f"{APP}/args/-", "value": "c"}]),
     "remove": (WEB, [{"op": "remove", "path": f"{APP}/env/1"}]),
-    "replace absent": (WEB, [{"op": "replace", "path": "/spec/paused", "value": True}]),
+    "replace absent": (WEB, [{"op": "replace", "path": "/spec/minReadySeconds", "value": 5}]),
     "copy and move": (
         WEB,
         [
