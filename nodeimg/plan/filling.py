@@ -40,7 +40,7 @@ def fillable(addon: Addon, inputs: Inputs) -> tuple[Addon, set[str]]:
     """The addon in a form that the node can fill, and the inputs that its script uses."""
     if not inputs:
         return addon, set()
-    addon = replace(addon, objects=tuple(_decoded(obj) for obj in addon.objects))
+    addon = replace(addon, objects=tuple(with_inputs_as_text(obj) for obj in addon.objects))
     if addon.spec.script is None:
         return addon, set()
     script, used = scripts.with_variables(addon.spec.script, inputs)
@@ -75,7 +75,7 @@ def default_files(addon: str, fill: Fill, inputs: Inputs) -> dict[str, bytes]:
     }
 
 
-def _decoded(obj: KubeObject) -> KubeObject:
+def with_inputs_as_text(obj: KubeObject) -> KubeObject:
     """Moves a Secret's inputs, bare or in base64, to `stringData`, which the server encodes."""
     data = obj.body.get("data")
     if (obj.group, obj.kind) != ("", "Secret") or not isinstance(data, dict):
@@ -98,7 +98,7 @@ def _decoded(obj: KubeObject) -> KubeObject:
 def check_inputs(addons: Sequence[Addon], inputs: Inputs) -> Iterator[Problem]:
     for addon in addons:
         spec, label = addon.spec, f"addon {addon.spec.name}"
-        for obj in map(_decoded, addon.objects):
+        for obj in map(with_inputs_as_text, addon.objects):
             if b"${input." in (text := orjson.dumps(obj.body)):
                 yield from _undeclared(text.decode(), inputs, obj.at, str(obj))
                 shown = [obj.api_version, obj.kind, obj.name, obj.namespace, *_keys(obj.body)]
