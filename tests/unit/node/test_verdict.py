@@ -15,7 +15,7 @@ from tests.support.cli import run
 from tests.support.controllers import Controllers, ago, conditions
 from tests.support.custom_resources import crd, custom
 from tests.support.kind import eventually
-from tests.support.stacks import config_map, inline, workload
+from tests.support.stacks import STACKS, config_map, inline, workload
 
 POD = {"containers": [{"name": "app", "image": "app"}]}
 
@@ -166,6 +166,38 @@ def test_an_entry_of_wait_is_checked_each_time(node, world, start):
     world.patch(world.path("configmaps", "flag"), data={"up": "no"})
     code, report = look(node)
     assert (code, "cm/flag: has not reached jsonpath={.data.up}=yes" in report) == (7, True)
+
+
+def test_only_the_pods_that_mount_a_changed_secret_are_annotated(node, world, start):
+    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "tls"}}
+    start(secret, *(workload("Deployment", name, POD) for name in ("mounts", "other", "stuck")))
+    projected = {"name": "v", "projected": {"sources": [{"secret": {"name": "tls"}}]}}
+    world.roll_out("mounts", volumes=[projected])
+    world.roll_out("other", volumes=[{"name": "v", "configMap": {"name": "tls"}}])
+    world.patch(world.path("secrets", "tls"), stringData={"key": "filled"})
+
+    def annotations(pod):
+        return node.server.http.get(world.path("pods", pod)).json()["metadata"].get("annotations")
+
+    assert list(eventually(lambda: annotations("mounts"))) == ["nodeimg/refreshed"]
+    assert annotations("other") is None
+
+
+def test_what_a_helm_upgrade_adds_is_waited_for(node, plan, world, namespace):
+    chart = STACKS / "verdicts/chart"
+    helm = {"chart": str(chart), "values": {"image": "app"}}
+    node.bake(plan({"name": "a", "namespace": namespace, "helm": helm}))
+    node.start()
+    world.roll_out("first")
+    assert node.finish()["state"] == "ready"
+
+    where = ("--namespace", namespace, "--kubeconfig", node.server.kubeconfig)
+    run("helm", "upgrade", "a", chart, "--reuse-values", "--set=name=second", *where)
+    code, report = look(node)
+    assert (code, "second: 0 of 1 pods are ready" in report) == (7, True)
+    world.roll_out("second")
+    code, report = look(node)
+    assert (code, "first: is gone since Helm changed its release" in report) == (0, True)
 
 
 def controller(group):
