@@ -17,6 +17,18 @@ inputs:
   set:
     description: Values for variables, one NAME=VALUE a line
     default: ""
+  images:
+    description: Images to replace, one OLD=NEW a line
+    default: ""
+  inputs:
+    description: Inputs of the addons, one a line, as NAME=VALUE or the NAME of a variable in env
+    default: ""
+  start:
+    description: Manual addons to start, one a line
+    default: ""
+  from:
+    description: A finished node image to boot, with the addons applied on top
+    default: ""
   locked:
     description: Whether to fail rather than change addons.lock
     default: "false"
@@ -36,7 +48,7 @@ inputs:
     description: The cluster's name; by default that of the kind config, else kind
     default: ""
   kind-config:
-    description: A kind config file
+    description: A kind config file; by default the kind.yaml beside the addons file
     default: ""
   timeout:
     description: How long to wait for the addons
@@ -46,9 +58,12 @@ outputs:
   image:
     description: The tag of the node image
     value: ${{ inputs.image }}
+  reference:
+    description: With push, the published image by its digest
+    value: ${{ steps.run.outputs.reference }}
   cluster-name:
-    description: The name of the cluster that was created
-    value: ${{ steps.cluster.outputs.name }}
+    description: The name of the cluster
+    value: ${{ steps.run.outputs.name }}
 
 runs:
   using: composite
@@ -61,6 +76,7 @@ runs:
         IMAGE: ${{ inputs.image }}
         BASE: ${{ inputs.base }}
         SET: ${{ inputs.set }}
+        FROM: ${{ inputs.from }}
         LOCKED: ${{ inputs.locked }}
         BUILD: ${{ inputs.build }}
         PUSH: ${{ inputs.push }}
@@ -77,8 +93,15 @@ runs:
           echo "::error title=nodeimg::kind is not on PATH: install it in an earlier step"
           exit 3
         fi
+        if [[ $FROM && ($PUSH == true || $BUILD == false || $CLUSTER == false) ]]; then
+          echo "::error title=nodeimg::The input from needs a cluster, and excludes push and build"
+          exit 2
+        fi
+        # Of the tag, only a Kubernetes version changes what is downloaded.
+        [[ $IMAGE =~ :v?(1\.[0-9]{2})[^/]*$ ]] || true
         key=$({
-          printf '%s\n' "$ADDONS" "$IMAGE" "$BASE" "$SET"
+          printf '%s\n' "$ADDONS" "${BASH_REMATCH[1]-}" "$BASE" "$SET" "$FROM"
+          (cd "$GITHUB_ACTION_PATH" && find nodeimg -name '*.py' | LC_ALL=C sort | xargs cat)
           for file in "$ADDONS" "$(dirname -- "$ADDONS")/addons.lock"; do
             if [[ -f $file ]]; then cat -- "$file"; fi
           done
@@ -87,7 +110,7 @@ runs:
 
     - name: Find Python
       id: python
-      uses: actions/setup-python@v6
+      uses: actions/setup-python@ece7cb06caefa5fff74198d8649806c4678c61a1 # v6.3.0
       with:
         python-version: "3.13"
         update-environment: false
@@ -99,69 +122,97 @@ runs:
       run: |
         home=$RUNNER_TEMP/nodeimg
         if [[ ! -x $home/bin/nodeimg ]]; then
+          # Outside GitHub's own runners, this Python finds its library only through the variable.
+          libraries=$(dirname "$(dirname "$PYTHON")")/lib
+          export LD_LIBRARY_PATH=$libraries${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
           "$PYTHON" -m venv "$home/venv"
           "$home/venv/bin/pip" install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
           # Only nodeimg goes on PATH: the job keeps its own python and pip.
           mkdir -p "$home/bin"
-          ln -s "$home/venv/bin/nodeimg" "$home/bin/nodeimg"
+          # shellcheck disable=SC2016
+          printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} exec %q "$@"\n' \
+            "$libraries" "$home/venv/bin/nodeimg" > "$home/bin/nodeimg"
+          chmod +x "$home/bin/nodeimg"
         fi
         echo "$home/bin" >> "$GITHUB_PATH"
 
     - name: Restore the cache
       id: cache
       if: inputs.build == 'true' && inputs.cache == 'true'
-      uses: actions/cache/restore@v5
+      uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       with:
         path: ${{ runner.temp }}/nodeimg/cache
         key: nodeimg-${{ runner.os }}-${{ runner.arch }}-${{ steps.inputs.outputs.cache-key }}
         restore-keys: nodeimg-${{ runner.os }}-${{ runner.arch }}-
 
-    - name: Build the node image
-      if: inputs.build == 'true'
+    - name: Run nodeimg
+      id: run
       shell: bash
       env:
-        ADDONS: ${{ inputs.addons }}
-        IMAGE: ${{ inputs.image }}
-        BASE: ${{ inputs.base }}
-        SET: ${{ inputs.set }}
-        LOCKED: ${{ inputs.locked }}
-        PUSH: ${{ inputs.push }}
+        NODEIMG_ADDONS: ${{ inputs.addons }}
+        NODEIMG_IMAGE: ${{ inputs.image }}
+        NODEIMG_BASE: ${{ inputs.base }}
+        NODEIMG_SET: ${{ inputs.set }}
+        NODEIMG_IMAGES: ${{ inputs.images }}
+        NODEIMG_INPUTS: ${{ inputs.inputs }}
+        NODEIMG_START: ${{ inputs.start }}
+        NODEIMG_FROM: ${{ inputs.from }}
+        NODEIMG_LOCKED: ${{ inputs.locked }}
+        NODEIMG_BUILD: ${{ inputs.build }}
+        NODEIMG_PUSH: ${{ inputs.push }}
+        NODEIMG_CLUSTER: ${{ inputs.cluster }}
+        NODEIMG_NAME: ${{ inputs.cluster-name }}
+        NODEIMG_CONFIG: ${{ inputs.kind-config }}
+        NODEIMG_TIMEOUT: ${{ inputs.timeout }}
         NODEIMG_CACHE_DIR: ${{ runner.temp }}/nodeimg/cache
       run: |
-        options=("--addons=$ADDONS" "--tag=$IMAGE")
-        if [[ $BASE ]]; then options+=("--base=$BASE"); fi
-        if [[ $LOCKED == true ]]; then options+=(--locked); fi
-        if [[ $PUSH == true ]]; then options+=(--push); fi
-        while IFS= read -r line; do
-          if [[ $line ]]; then options+=("--set=$line"); fi
-        done <<< "$SET"
-        nodeimg build "${options[@]}"
+        # add OPTION LINES: gives the option once for each line that is not empty.
+        add() {
+          while IFS= read -r line; do
+            if [[ $line ]]; then options+=("$1=$line"); fi
+          done <<< "$2"
+        }
+        options=("--addons=$NODEIMG_ADDONS")
+        add --base "$NODEIMG_BASE"
+        add --set "$NODEIMG_SET"
+        add --image "$NODEIMG_IMAGES"
+        add --from "$NODEIMG_FROM"
+        if [[ -z $NODEIMG_FROM ]]; then add --tag "$NODEIMG_IMAGE"; fi
+        if [[ $NODEIMG_LOCKED == true ]]; then options+=(--locked); fi
+
+        published=
+        if [[ $NODEIMG_BUILD == false ]]; then
+          published=$NODEIMG_IMAGE
+        elif [[ $NODEIMG_PUSH == true ]]; then
+          # By its digest, since the engine may hold an older image under the tag.
+          published=$(nodeimg build --push "${options[@]}")
+          echo "reference=$published" >> "$GITHUB_OUTPUT"
+        elif [[ $NODEIMG_CLUSTER == false ]]; then
+          nodeimg build "${options[@]}"
+        fi
+
+        if [[ $NODEIMG_CLUSTER == true ]]; then
+          if [[ $published ]]; then
+            nothing=$(mktemp -d "$RUNNER_TEMP/nodeimg.XXXXXX")/addons.yaml
+            echo 'addons: []' > "$nothing"
+            options=("--addons=$nothing" "--from=$published")
+            beside=$(dirname -- "$NODEIMG_ADDONS")/kind.yaml
+            if [[ -z $NODEIMG_CONFIG && -f $beside ]]; then add --config "$beside"; fi
+          fi
+          add --name "$NODEIMG_NAME"
+          add --config "$NODEIMG_CONFIG"
+          add --input "$NODEIMG_INPUTS"
+          add --with "$NODEIMG_START"
+          result=$(nodeimg up --json "--timeout=$NODEIMG_TIMEOUT" "${options[@]}")
+          [[ $result =~ \"cluster\":\ \"([^\"]+) ]]
+          echo "name=${BASH_REMATCH[1]}" >> "$GITHUB_OUTPUT"
+        fi
         # Each saved cache starts from an older one, and would otherwise only grow.
         nodeimg cache prune --older-than=7d
 
     - name: Save the cache
       if: steps.cache.outcome == 'success' && steps.cache.outputs.cache-hit != 'true'
-      uses: actions/cache/save@v5
+      uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       with:
         path: ${{ runner.temp }}/nodeimg/cache
         key: ${{ steps.cache.outputs.cache-primary-key }}
-
-    - name: Create the cluster and wait for its addons
-      id: cluster
-      if: inputs.cluster == 'true'
-      shell: bash
-      env:
-        IMAGE: ${{ inputs.image }}
-        NAME: ${{ inputs.cluster-name }}
-        CONFIG: ${{ inputs.kind-config }}
-        TIMEOUT: ${{ inputs.timeout }}
-      run: |
-        options=("--image=$IMAGE")
-        if [[ $NAME ]]; then options+=("--name=$NAME"); fi
-        if [[ $CONFIG ]]; then options+=("--config=$CONFIG"); fi
-        before=$(kind get clusters --quiet)
-        kind create cluster "${options[@]}"
-        # The name may have come from the kind config or from KIND_CLUSTER_NAME.
-        name=${NAME:-$(kind get clusters | grep -vxF -e "$before")}
-        echo "name=$name" >> "$GITHUB_OUTPUT"
-        nodeimg wait "--name=$name" "--timeout=$TIMEOUT"

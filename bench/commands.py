@@ -13,7 +13,17 @@ from typing import Any
 from bench import corpus, images
 from bench.boot import stacks
 from bench.boot.cluster import NAME, Cluster
-from bench.measure import NODEIMG, Sample, Word, interleave, markdown, require_the_lab, run, timed
+from bench.measure import (
+    NODEIMG,
+    Sample,
+    Word,
+    interleave,
+    markdown,
+    require_the_lab,
+    run,
+    timed,
+    timed_nodeimg,
+)
 
 TAG = "bench-commands"
 
@@ -31,8 +41,8 @@ class Project:
         (self._folder / "addons.lock").unlink(missing_ok=True)
         for name in ("cache", "context"):
             shutil.rmtree(self._folder / name, ignore_errors=True)
-        cache = {"NODEIMG_CACHE_DIR": str(self._folder / "cache")}
-        return timed(*NODEIMG, *argv, "--addons", self._folder / "addons.yaml", env=cache)
+        addons = self._folder / "addons.yaml"
+        return timed_nodeimg(*argv, "--addons", addons, cache=self._folder / "cache")
 
     def time_commands(self) -> list[str]:
         published = f"{os.environ['LAB_REGISTRY']}/bench/{self._folder.name}:1"

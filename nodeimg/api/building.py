@@ -19,11 +19,13 @@ from nodeimg.api.results import (
     PinChange,
     PlatformSummary,
     Rendering,
+    Unwatched,
     Validation,
 )
 from nodeimg.api.run import Run, Settings
 from nodeimg.bundle.model import Bundle
 from nodeimg.bundle.prepare import prepare
+from nodeimg.config.base import host_needs
 from nodeimg.config.model import Config
 from nodeimg.oci.model import Platform
 from nodeimg.support.cache import Key, digest_of
@@ -35,11 +37,13 @@ if TYPE_CHECKING:
 
 
 def validate(settings: Settings, tags: Sequence[str]) -> Validation:
+    from nodeimg.plan.checks import unwatched
+
     parse_tags(tags)
     kubernetes = None
     try:
         with Run(settings, tags=tags) as run:
-            config = run.load(look_at_base=False)
+            config = run.load(detect_version=lambda _: None)
             kubernetes = config.base.kubernetes
             bundle = prepare(config, run.ctx)
     except NodeimgError as error:
@@ -54,6 +58,7 @@ def validate(settings: Settings, tags: Sequence[str]) -> Validation:
         objects=sum(addon.objects for addon in bundle.addons),
         images=tuple(use.image for use in bundle.images),
         image_candidates=bundle.image_candidates,
+        unwatched=tuple(Unwatched(**asdict(one)) for one in unwatched(bundle.files)),
         problems=bundle.problems,
     )
 
@@ -100,11 +105,14 @@ def build(
     push: bool,
     output: Path | None,
     platform_names: Sequence[str],
+    compression: Literal["gzip", "zstd"] | None,
 ) -> BuiltImage:
     tags, platforms = parse_tags(names), Platform.parse_all(platform_names)
     if not tags:
         raise UsageError("an image needs a tag")
     if not push and not output:
+        if compression:
+            raise UsageError("--compression is for --push and -o")
         if len(platforms) > 1:
             raise UsageError("the engine takes one platform", "For several, add --push or -o FILE.")
         with Run(settings, tags=names, platforms=lambda r: platforms or [r.engine.platform]) as run:
@@ -121,11 +129,13 @@ def build(
         if output:
             from nodeimg.deliver.archive import write_archive
 
-            digest = write_archive(made.blueprints, tags, made.blob, output, run.ctx)
+            digest = write_archive(
+                made.blueprints, tags, made.blob, output, run.ctx, compression or "gzip"
+            )
         if push:
             from nodeimg.deliver.registry import push as publish
 
-            digest = publish(made.blueprints, tags, made.blob, run.ctx)
+            digest = publish(made.blueprints, tags, made.blob, run.ctx, compression or "gzip")
     references = tuple(dict.fromkeys(f"{tag.name}@{digest}" for tag in tags))
     return BuiltImage(
         **vars(_contents(run, made)),
@@ -206,7 +216,7 @@ def _contents(run: Run, made: Build) -> Contents:
             kubernetes=chosen.kubernetes,
             reason=chosen.reason,
             local=first.base.engine_id is not None,
-            needs=(),
+            needs=str(host_needs(chosen.kubernetes)),
         ),
         platforms=tuple(
             PlatformSummary(str(one.base.platform), sum(x.result().size for x in one.layers))

@@ -6,9 +6,12 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from nodeimg.support.errors import InvalidInput, NodeimgError, Problem
+
+if TYPE_CHECKING:
+    from nodeimg.cluster.apply import Changes
 
 _IF_SET = {"only_if_set": True}
 
@@ -37,16 +40,23 @@ class AddonSummary:
 
 
 @dataclass(frozen=True)
-class Validation:
-    """`unwatched` names the objects that get applied, but whose readiness nodeimg cannot judge."""
+class Unwatched:
+    """An object that is applied, but whose readiness does not count."""
 
+    addon: str
+    object: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Validation:
     valid: bool
     kubernetes: str | None
     addons: tuple[AddonSummary, ...] = ()
     objects: int = 0
     images: tuple[str, ...] = ()
     image_candidates: tuple[str, ...] = ()
-    unwatched: tuple[str, ...] = ()
+    unwatched: tuple[Unwatched, ...] = ()
     problems: tuple[Problem, ...] = ()
 
 
@@ -77,7 +87,7 @@ class BaseSummary:
     kubernetes: str
     reason: str
     local: bool
-    needs: tuple[str, ...]
+    needs: str
 
 
 @dataclass(frozen=True)
@@ -123,6 +133,78 @@ class BuiltImage(Contents):
 @dataclass(frozen=True)
 class Rendering(Contents):
     dockerfile: Path
+
+
+@dataclass(frozen=True)
+class AddonState:
+    """Each of the `causes` has `object` and `message`, and for a pod more."""
+
+    name: str
+    state: str
+    seconds: float
+    causes: tuple[Mapping[str, Any], ...]
+    blocked_by: str | None = field(default=None, metadata=_IF_SET)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`state` is ready, failed or timeout, and `report` says it in words."""
+
+    format: int
+    state: str
+    addons: tuple[AddonState, ...]
+    causes: tuple[Mapping[str, Any], ...]
+    unwatched: tuple[Unwatched, ...]
+    notes: tuple[Mapping[str, str], ...]
+    images: Mapping[str, Any] | None
+    report: str
+
+
+@dataclass(frozen=True)
+class Applied:
+    """What `up` or `apply` did, or after a dry run would do.
+
+    `built` is set if a node image was built, and `changes` if the cluster was already there.
+    """
+
+    cluster: str
+    created: bool = False
+    built: BuiltImage | None = None
+    changes: Changes | None = None
+    images_sent: tuple[str, ...] = ()
+    bytes_sent: int = 0
+    verdict: Verdict | None = None
+    logs: Path | None = None
+    problems: tuple[Problem, ...] = ()
+    seconds: float = 0
+
+
+@dataclass(frozen=True)
+class Learned:
+    """`added` are the images that are new in `images.extra`."""
+
+    addons: Path
+    added: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A throwaway cluster's story. `image_id` is what the engine ran under the name `image`.
+
+    The times count from the start of `kind create cluster`. `exit_code` is the command's.
+    """
+
+    image: str
+    passed: bool = False
+    image_id: str | None = None
+    create_seconds: float | None = field(default=None, metadata=_IF_SET)
+    ready_seconds: float | None = field(default=None, metadata=_IF_SET)
+    addons: tuple[AddonState, ...] = ()
+    pulled: tuple[str, ...] = ()
+    learned: tuple[str, ...] = ()
+    exit_code: int | None = field(default=None, metadata=_IF_SET)
+    logs: Path | None = field(default=None, metadata=_IF_SET)
+    problems: tuple[Problem, ...] = ()
 
 
 def as_json(value: object) -> Any:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from nodeimg.bundle.model import Bundle
 from nodeimg.bundle.prepare import prepare
+from nodeimg.config.base import DetectVersion
 from nodeimg.config.load import load_config
 from nodeimg.config.model import Config
 from nodeimg.config.reading import folder_of
@@ -74,6 +75,7 @@ class Run:
         self.settings, self.tags = settings, tuple(tags)
         self.ctx = settings.context(update)
         self._platforms = platforms
+        self._moves_bases = update is True or bool({"base", "bases"} & set(update or ()))
         self._started = time.monotonic()
 
     def __enter__(self) -> Self:
@@ -104,11 +106,11 @@ class Run:
     def load(
         self,
         *,
-        look_at_base: bool = True,
+        detect_version: DetectVersion | None = None,
         default_base: Callable[[], str | None] | None = None,
         running: str | None = None,
     ) -> Config:
-        """`running` is the Kubernetes version of a cluster, which then takes the base's place."""
+        """The options are `load_config`'s. By default the base itself tells its version."""
         settings = self.settings
         return load_config(
             settings.addons,
@@ -117,8 +119,9 @@ class Run:
             base=settings.base,
             tags=self.tags,
             progress=settings.progress,
-            detect_version=self._detect_version if look_at_base else None,
+            detect_version=detect_version or self._detect_version,
             default_base=default_base,
+            pinned_bases=() if self._moves_bases else self.ctx.lock.keys("bases"),
             running=running,
         )
 

@@ -23,7 +23,7 @@ def init(settings: Settings, names: Sequence[str], kind_config: bool) -> Starter
         _refuse_existing(kind, "Move it away to get a new one.")
     keeps_addons = kind_config and not names and addons.exists()
     written = [] if keeps_addons else _write_addons(addons, names)
-    config = Run(settings).load(look_at_base=False)
+    config = Run(settings).load(detect_version=lambda _: None)
     if kind_config:
         written.append(_create(kind, kind_yaml(config.addons)))
     where = [] if addons == Path("addons.yaml") else ["--addons", str(addons)]

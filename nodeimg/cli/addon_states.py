@@ -3,48 +3,45 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from nodeimg.cli.output import printable, say
-from nodeimg.cli.progress import is_watched
-from nodeimg.cluster.follow import Status
 
 if TYPE_CHECKING:
     from rich.table import Table
 
+Status = Mapping[str, Any]
+
 _COLOURS = {"ready": "green", "failed": "red", "timeout": "red", "running": "cyan"}
 
 
-def show_states(statuses: Iterable[Status]) -> Status:
-    """Returns the last status."""
-    return _live(statuses) if is_watched() else _lines(statuses)
-
-
-def _lines(statuses: Iterable[Status]) -> Status:
+@contextmanager
+def state_lines() -> Iterator[Callable[[Status], None]]:
     start = time.monotonic()
     shown: dict[str, str] = {}
-    for status in statuses:
+
+    def show(status: Status) -> None:
         for addon in status["addons"]:
             name, state = addon["name"], addon["state"]
-            if state not in ("pending", shown.get(name)):
+            if state not in ("pending", "manual", shown.get(name)):
                 shown[name] = state
-                took = (
-                    "" if state in ("running", "not-started") else f" in {addon['seconds']:.1f} s"
-                )
+                timed = state not in ("running", "not-started")
+                took = f" in {addon['seconds']:.1f} s" if timed else ""
                 say(f"[{time.monotonic() - start:5.1f} s] {name}: {state}{took}", err=True)
-    return status
+
+    yield show
 
 
-def _live(statuses: Iterable[Status]) -> Status:
+@contextmanager
+def state_table() -> Iterator[Callable[[Status], None]]:
     from rich.console import Console
     from rich.live import Live
 
-    latest: Status = {"addons": []}
-    with Live(get_renderable=lambda: _table(latest), console=Console(stderr=True)):
-        for status in statuses:
-            latest = status
-    return latest
+    latest: dict[str, Status] = {"status": {"addons": []}}
+    with Live(get_renderable=lambda: _table(latest["status"]), console=Console(stderr=True)):
+        yield lambda status: latest.update(status=status)
 
 
 def _table(status: Status) -> Table:

@@ -6,7 +6,7 @@ import json
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
@@ -34,12 +34,18 @@ _MAX_LISTED = 20
     metavar="linux/ARCH[,...]",
     help="By default the engine's, or with --push and -o this machine's. Those two take several.",
 )
+@click.option(
+    "--compression",
+    type=click.Choice(["gzip", "zstd"]),
+    help="Of the layers of --push and -o. gzip by default; zstd is quicker to pull.",
+)
 @json_option
 def build(
     tags: Sequence[str],
     push: bool,
     output: Path | None,
     platform: Sequence[str],
+    compression: Literal["gzip", "zstd"] | None,
     as_json: bool,
     **options: Any,
 ) -> None:
@@ -49,7 +55,9 @@ def build(
     instead, and NAME@DIGEST is printed. SOURCE_DATE_EPOCH sets its date.
     """
     with open_project(**options) as project:
-        built = project.build(tags, push=push, output=output, platforms=platform)
+        built = project.build(
+            tags, push=push, output=output, platforms=platform, compression=compression
+        )
     load = [("docker", "load", "-i", str(output))] if output and not push else []
     # kind would take the engine's older copy of a tag that was only pushed.
     image = built.references[0] if push else tags[0]
@@ -100,7 +108,7 @@ def _summarise(made: Contents, headline: str, next_commands: Sequence[Sequence[s
             base.name + (", from the engine" if base.local else ""),
             f"Kubernetes {base.kubernetes}: {base.reason}",
         ],
-        "Needs": [" and ".join(base.needs)] if base.needs else [],
+        "Needs": [base.needs] if base.needs else [],
         "Addons": _columns(addons) or ["none"],
         "Images": _columns([(i.name, human_size(i.bytes)) for i in made.images]) or ["none"],
         "Added": [

@@ -66,6 +66,7 @@ def _as_json(listing: Listing, entry: CatalogEntry) -> dict[str, Any]:
             for each in listing.releases
         ],
         "images": entry.images,
+        "brings": entry.brings,
         "addon": entry.addon,
     }
 
@@ -76,7 +77,8 @@ def _show(listing: Listing, entry: CatalogEntry) -> None:
     print_table([("VERSION", "KUBERNETES"), *rows])
     say(f"\nIn addons.yaml, `- {entry.name}@{entry.version}` stands for:\n")
     images = {"images": {"extra": list(entry.images)}} if entry.images else {}
-    say(_to_yaml({"addons": [entry.addon], **images}).rstrip())
+    first = [f"{entry.brings}@{entry.version}"] if entry.brings else []
+    say(_to_yaml({"addons": [*first, entry.addon], **images}).rstrip())
 
 
 def _to_yaml(value: object) -> str:

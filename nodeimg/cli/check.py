@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -34,7 +33,7 @@ def validate(tags: Sequence[str], as_json: bool, **options: Any) -> None:
     if not result.valid:
         errors = sum(problem.severity == "error" for problem in result.problems)
         say(f"Found {counted(errors, 'error')}.", err=True)
-        sys.exit(ExitCode.INVALID)
+        click.get_current_context().exit(ExitCode.INVALID)
     if not as_json:
         total = f"{counted(result.objects, 'object')} in {counted(len(result.addons), 'addon')}"
         say(f"Valid for Kubernetes {result.kubernetes}: {total}.")
@@ -48,7 +47,8 @@ def _print_contents(result: Validation) -> None:
         "      - ",
         result.image_candidates,
     )
-    _print_list("Applied, but not watched for readiness:", "  ", result.unwatched)
+    unwatched = [f"{one.object}: {one.reason}" for one in result.unwatched]
+    _print_list("Applied, but not watched for readiness:", "  ", unwatched)
 
 
 def _print_list(title: str, prefix: str, items: Sequence[str]) -> None:

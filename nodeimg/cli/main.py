@@ -24,13 +24,17 @@ from nodeimg.support.spelling import closest
 # Each command's module and function.
 COMMANDS = {
     "init": "init.init",
+    "up": "cluster.up",
+    "apply": "cluster.apply",
+    "wait": "cluster.wait",
+    "down": "cluster.down",
+    "test": "test.test",
+    "learn": "test.learn",
     "catalog": "catalog.show_catalog",
     "validate": "check.validate",
     "lock": "check.lock",
     "build": "build.build",
     "render": "build.render",
-    "wait": "wait.command",
-    "test": "test.command",
     "inspect": "inspect.inspect",
     "cache": "cache.command",
     "completion": "init.completion",
@@ -39,6 +43,10 @@ COMMANDS = {
 FIRST_STEPS = """\b
 First steps:
   nodeimg init cert-manager metallb metrics-server
+  nodeimg up
+
+\b
+Or, with plain kind:
   nodeimg build -t my-node
   kind create cluster --image my-node
   nodeimg wait
@@ -123,6 +131,8 @@ def run(arguments: list[str]) -> int:
         failure = NodeimgError("interrupted", code=ExitCode.INTERRUPTED)
     except NodeimgError as error:
         print_problems(error.problems)
+        if logs := getattr(getattr(error, "result", None), "logs", None):
+            say(f"The cluster's logs are in {logs}.", err=True)
         failure = error
     if "--json" in takewhile("--".__ne__, arguments):
         from nodeimg.api.results import as_json

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -42,10 +43,6 @@ def _replacements(_ctx: click.Context, _option: click.Parameter, texts: Sequence
 
 
 def _inputs(_ctx: click.Context, _option: click.Parameter, texts: Sequence[str]) -> Any:
-    return parse_inputs(texts)
-
-
-def parse_inputs(texts: Sequence[str]) -> dict[str, str]:
     values = {}
     for name, equals, value in (text.partition("=") for text in texts):
         if not equals and name not in os.environ:
@@ -92,6 +89,47 @@ timeout_option = click.option(
     callback=seconds,
     help="Stop waiting after this long, as in 90s or 5m. Each addon also has its own timeout.",
 )
+name_option = click.option(
+    "--name",
+    metavar="CLUSTER",
+    help="The kind cluster. By default KIND_CLUSTER_NAME, else the kind config's name, else kind.",
+)
+config_option = click.option(
+    "--config",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="The kind config. By default the kind.yaml beside the addons file.",
+)
+from_option = click.option(
+    "--from",
+    "from_image",
+    metavar="IMAGE",
+    help="Boot this finished node image, and apply the addons on top.",
+)
+rollout_options = together(
+    click.option(
+        "--with",
+        "start",
+        multiple=True,
+        metavar="ADDON",
+        help="Also start this manual addon. May be repeated.",
+    ),
+    click.option(
+        "--input",
+        "inputs",
+        multiple=True,
+        metavar="NAME[=VALUE]",
+        callback=_inputs,
+        help="Give ${input.NAME} this value, or that of the variable NAME. May be repeated.",
+    ),
+    timeout_option,
+    click.option(
+        "--logs",
+        type=click.Path(file_okay=False, path_type=Path),
+        default="nodeimg-logs",
+        show_default=True,
+        help="Where to keep the cluster's logs after a failure.",
+    ),
+)
 
 
 def image_options(*, tag_required: bool = False) -> Decorator:
@@ -109,7 +147,7 @@ def image_options(*, tag_required: bool = False) -> Decorator:
 
 
 @contextmanager
-def open_project(*, sets: Sequence[str], **options: Any) -> Iterator[Project]:
+def open_project(*, sets: Sequence[str] = (), **options: Any) -> Iterator[Project]:
     """The project that the options describe. Print results after the block, which draws."""
     from nodeimg.api.project import Project
     from nodeimg.cli.progress import show_progress

@@ -7,12 +7,13 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import click
 
+from nodeimg.cli.addon_states import Status, state_lines, state_table
 from nodeimg.cli.output import format_problem, human_size, paint, printable
 from nodeimg.support.errors import Problem
 from nodeimg.support.progress import Progress
@@ -84,6 +85,9 @@ class _Lines(Progress):
         if self._leaves_a_line(task):
             self._print(f"{paint('done', 'green')} {task}")
 
+    def addons(self) -> AbstractContextManager[Callable[[Status], None]]:
+        return state_lines()
+
     def close(self) -> None:
         self._closed.set()
 
@@ -114,6 +118,11 @@ class _Bars(_Lines):
 
     interval = 0.1
     _live: Live | None = None
+
+    def addons(self) -> AbstractContextManager[Callable[[Status], None]]:
+        with self._lock:
+            self._clear()
+        return state_table()
 
     def close(self) -> None:
         with self._lock:

@@ -1,92 +1,111 @@
-"""`nodeimg test`."""
+"""`nodeimg test` and `nodeimg learn`."""
 
 from __future__ import annotations
 
-import time
+import sys
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from nodeimg.cli.options import timeout_option
-from nodeimg.cli.output import json_option, print_json, say
-from nodeimg.support.errors import ExitCode, NodeimgError
-
-if TYPE_CHECKING:
-    from nodeimg.cluster.trial import Trial
-
-
-@click.command("test")
-@click.argument("image")
-@click.option(
-    "--config",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="A kind config for the cluster.",
+from nodeimg.cli.options import (
+    addons_option,
+    config_option,
+    from_option,
+    image_options,
+    name_option,
+    open_project,
+    rollout_options,
+    set_option,
 )
-@click.option(
-    "--logs",
-    type=click.Path(file_okay=False, path_type=Path),
-    default="nodeimg-logs",
-    show_default=True,
-    help="Where to keep the logs of a failed test.",
-)
-@timeout_option
+from nodeimg.cli.output import json_option, print_json, print_problems, say
+
+
+class _WithCommand(click.Command):
+    """Keeps all that follows `--` for the user's command."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        end = args.index("--") if "--" in args else len(args)
+        rest = super().parse_args(ctx, args[:end])
+        ctx.params["command"] = args[end + 1 :]
+        return rest
+
+
+@click.command(cls=_WithCommand)
+@click.argument("image", required=False, metavar="[IMAGE] [-- COMMAND...]")
+@image_options()
+@config_option
+@from_option
+@rollout_options
+@click.option("--learn", is_flag=True, help="Add the images that were pulled to images.extra.")
 @json_option
-def command(
-    image: str, config: Path | None, logs: Path, timeout: int | None, as_json: bool
+def test(
+    image: str | None,
+    command: Sequence[str],
+    tags: Sequence[str],
+    config: Path | None,
+    from_image: str | None,
+    start: Sequence[str],
+    inputs: Mapping[str, str],
+    timeout: int | None,
+    logs: Path,
+    learn: bool,
+    as_json: bool,
+    **options: Any,
 ) -> None:
-    """Boot IMAGE in a throwaway cluster, and check it.
+    """Boot the addons, or IMAGE, in a throwaway cluster, and run COMMAND against it.
 
-    Fails if an addon does not become ready, or if a node pulls an image that images.skip does not
-    allow.
+    Exits as COMMAND does. With none, fails if a node pulls what images.skip does not allow.
     """
-    from nodeimg.cluster.trial import trial
-
-    result: dict[str, Any] = {"image": image, "passed": False}
-    with trial() as cluster:
-        try:
-            _boot(cluster, image, config, timeout, result)
-        except NodeimgError:
-            if cluster.export_logs(logs / cluster.name):
-                result["logs"] = str(logs / cluster.name)
-                say(f"The cluster's logs are in {result['logs']}.", err=True)
-            if as_json:
-                print_json(result)
-            raise
+    with open_project(**options) as project:
+        trial = project.test(
+            command,
+            image=image,
+            config=config,
+            from_image=from_image,
+            tags=tags,
+            start=start,
+            inputs=inputs,
+            timeout=timeout,
+            logs=logs,
+            learn=learn,
+            stdout=sys.stderr if as_json else None,
+        )
+    print_problems(trial.problems)
+    if learn:
+        _say_learned(options["addons"], trial.learned, err=True)
+    if trial.logs:
+        say(f"The cluster's logs are in {trial.logs}.", err=True)
     if as_json:
-        print_json({**result, "passed": True})
+        print_json(trial)
     else:
-        say(
-            f"{image} passed: cluster created in {result['createSeconds']} s, "
-            f"addons ready at {result['readySeconds']} s, no unexpected pull."
+        ran = f"{trial.image} ({(trial.image_id or '').removeprefix('sha256:')[:12]})"
+        times = (
+            f"cluster created in {trial.create_seconds} s, addons ready at {trial.ready_seconds} s"
         )
+        end = f", the command exited with {trial.exit_code}" if command else ""
+        end += "" if command or learn else ", no unexpected pull"
+        say(f"{ran} {'passed' if trial.passed else 'failed'}: {times}{end}.", err=bool(command))
+    if trial.exit_code:
+        click.get_current_context().exit(trial.exit_code)
 
 
-def _boot(
-    cluster: Trial, image: str, config: Path | None, timeout: int | None, result: dict[str, Any]
-) -> None:
-    from nodeimg.cli.addon_states import show_states
-    from nodeimg.cli.progress import show_progress
-    from nodeimg.cluster.follow import follow, verdict
-    from nodeimg.cluster.node import find_first_node
-    from nodeimg.cluster.trial import unexpected_pulls
+@click.command()
+@addons_option
+@set_option
+@name_option
+@json_option
+def learn(name: str | None, as_json: bool, **options: Any) -> None:
+    """Add the images that a cluster's nodes had to pull to images.extra."""
+    with open_project(**options) as project:
+        learned = project.cluster(name).learn()
+    if as_json:
+        print_json(learned)
+    else:
+        _say_learned(str(learned.addons), learned.added, err=False)
 
-    start = time.monotonic()
-    with show_progress() as progress, progress.task(f"Creating the cluster {cluster.name}"):
-        cluster.create(image, config)
-    result["createSeconds"] = round(time.monotonic() - start, 1)
 
-    node = find_first_node(cluster.name)
-    status = show_states(follow(node, timeout))
-    result["addons"] = status["addons"]
-    if failure := verdict(status):
-        raise failure
-    result["readySeconds"] = round(time.monotonic() - start, 1)
-
-    result["pulled"] = unexpected_pulls(node)
-    if result["pulled"]:
-        raise NodeimgError(
-            "the cluster pulled images that are not preloaded:\n" + "\n".join(result["pulled"]),
-            "Add them to images.extra to preload them, or to images.skip to allow the pull.",
-            code=ExitCode.UNEXPECTED_PULL,
-        )
+def _say_learned(file: str, added: Sequence[str], *, err: bool) -> None:
+    lines = [f"Added to images.extra in {file}:", *(f"  {image}" for image in added)]
+    say("\n".join(lines) if added else f"The nodes pulled nothing that {file} lacks.", err=err)

@@ -27,7 +27,7 @@ def test_the_dockerfile_pins_its_base_and_only_adds_and_labels(project, registry
     assert lines[0] == ["FROM", f"{project.base}@{arm64}"]
     assert [line[0] for line in lines[1:]] == ["ADD"] * 4 + ["LABEL"]
     layers = [members(project.path / "out" / line[1]) for line in lines[1:-1]]
-    assert {name.split("/")[0] for layer in layers for name in layer} == {"user", "etc"}
+    assert {name.split("/")[0] for layer in layers for name in layer} == {"user", "etc", "usr"}
     assert layers[2]["user/addons/bin/wait"].mode == 0o755
     assert layers[2]["etc/systemd/system/multi-user.target.wants/nodeimg-addons.service"].issym()
     assert "user/addons/plan.json" in layers[3]

@@ -26,8 +26,13 @@ def test_the_starter_validates_and_its_schema_line_points_at_a_file(tmp_path):
     assert nodeimg("init", "--schema").stdout == schema.read_text()
     assert json.loads(nodeimg("validate", "--json").stdout)["objects"] == 1
 
-    uncommented = yaml.safe_load(re.sub(r"(?m)^( *)# (?=[- ]|kubernetes:|images:)", r"\1", text))
-    assert (set(uncommented), len(uncommented["addons"])) == ({"kubernetes", "addons", "images"}, 5)
+    uncommented = yaml.safe_load(
+        re.sub(r"(?m)^( *)# (?=[- ]|kubernetes:|images:|inputs:)", r"\1", text)
+    )
+    assert (set(uncommented), len(uncommented["addons"])) == (
+        {"kubernetes", "addons", "images", "inputs"},
+        5,
+    )
     jsonschema.validate(uncommented, json.loads(schema.read_text()))
 
 

@@ -20,8 +20,9 @@ def options_of(command):
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_each_option_is_described(name):
-    shared = SECTIONS["Shared options"] if f"`{name}`" in SECTIONS["Shared options"] else ""
-    described = set(re.findall(r"`(--?[a-z][a-z-]*)", SECTIONS[name] + shared))
+    shared = [text for title, text in SECTIONS.items() if title.endswith(" options")]
+    text = SECTIONS[name] + "".join(text for text in shared if f"`{name}`" in text)
+    described = set(re.findall(r"[`\[](--?[a-z][a-z-]*)", text))
     assert options_of(cli.get_command(None, name)) - {"--json"} <= described
 
 

@@ -1,5 +1,6 @@
 import re
 import shutil
+import sys
 
 import yaml
 
@@ -58,6 +59,40 @@ def test_the_cache_key_follows_the_lock_and_the_base(tmp_path):
 
     first = key()
     assert key() == first
+    assert key(image="myorg/node:sha-0a1b2c") == first
+    assert key(image="myorg/node:v1.30") != first
     assert key(base="kindest/node:v1.30") != first
     (tmp_path / "addons.lock").write_text("changed")
     assert key() != first
+
+
+def test_the_cache_key_follows_nodeimgs_own_code(tmp_path):
+    (tmp_path / "nodeimg").mkdir()
+    keys = set()
+    for version in ("1", "2"):
+        (tmp_path / "nodeimg/__init__.py").write_text(f"__version__ = '{version}'")
+        env = {"GITHUB_ACTION_PATH": str(tmp_path)}
+        keys.add(run_step("Check", tmp_path, {"cluster": "false"}, env=env)[1]["cache-key"])
+    assert len(keys) == 2
+
+
+def test_other_actions_are_pinned_by_commit():
+    used = [step["uses"] for step in STEPS if "uses" in step]
+    assert len(used) == 3
+    assert all(re.fullmatch(r"[\w/-]+@[0-9a-f]{40}", name) for name in used)
+
+
+def test_nodeimg_keeps_the_library_path_of_its_python(tmp_path):
+    # Stands in for a Python that cannot start without its library, and for pip's download.
+    python = tmp_path / "my python/bin/python"
+    python.parent.mkdir(parents=True)
+    python.write_text(f"""#!/bin/sh
+        [ "${{LD_LIBRARY_PATH%%:*}}" = '{tmp_path}/my python/lib' ] || exit 127
+        [ "$2" = venv ] || exec {sys.executable} -m nodeimg "$@"
+        mkdir -p "$3/bin" && cp "$0" "$3/bin/nodeimg" && ln -s /bin/true "$3/bin/pip"
+    """)
+    python.chmod(0o755)
+    context = {"steps.python.outputs.python-path": str(python)}
+    run_step("Install", tmp_path, {}, env={"GITHUB_PATH": str(tmp_path / "path")}, context=context)
+    folder = (tmp_path / "path").read_text().strip()
+    assert run(f"{folder}/nodeimg", "--version").stdout.startswith("nodeimg")

@@ -1,0 +1,2 @@
+image: controller:latest
+secret: greeter
