@@ -47,7 +47,7 @@ class Update:
 
     def __init__(self, state: NodeState, wanted: Wanted) -> None:
         files, project, only, start = wanted.files, wanted.project, wanted.only, wanted.start
-        self._missing = frozenset(wanted.missing)
+        self._missing, self._changing = frozenset(wanted.missing), frozenset(wanted.stale_images)
         self._state, self._files, self._project, self._only = state, files, project, only
         # The plan keeps this, as the caller may know the image only by the plan that it came with.
         self._baked_by = project if wanted.owns_baked else state.index.get("bakedBy")
@@ -159,7 +159,9 @@ class Update:
         renewed = {label: time for label, time in earlier.items() if label in objects}
         stale, failed = self._stale(name), self._state.failed_objects(name)
         for label, obj in objects.items():
-            if label in self._missing:
+            # A workload that is new to nodeimg may well be in the cluster, on the image before.
+            is_adopted = label not in applied and self._changing.intersection(obj.get("images", ()))
+            if label in self._missing or is_adopted:
                 renewed[label] = self._time
             if label in self._missing or not (old := applied.get(label)):
                 self._lists["created"].append(label)
@@ -169,7 +171,7 @@ class Update:
             if obj.get("renewal") == "replace":
                 renews = changed or is_stale or label in failed
             else:
-                renews = is_stale and old.get("template") == obj["template"]
+                renews = is_stale and old.get("template", obj["template"]) == obj["template"]
             if renews:
                 renewed[label] = self._time
             if changed or renews:

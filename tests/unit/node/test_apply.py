@@ -209,3 +209,40 @@ def test_a_chart_goes_with_its_release_and_keeps_what_helm_would(project, tmp_pa
     project.apply()
     project.apply(project.addon("later", config_map("later")))
     assert (set(project.data()), project.get("secrets")["items"]) == ({"kept", "later"}, [])
+
+
+def test_a_workload_from_kubectl_is_restarted_on_its_changed_image(project):
+    web = workload("Deployment", "web", POD)
+    project.apply(project.addon("a", config_map("x")))
+    web["metadata"]["namespace"] = project.namespace
+    assert not project.node.server.apply(web)
+    project.apply(project.addon("a", config_map("x"), web), stale_images=[IMAGE])
+    assert "restartedAt" in str(project.get("deployments", "web")["spec"]["template"])
+
+
+@pytest.mark.parametrize(
+    ("outcome", "words"),
+    [("ready", "Deployment gone/web"), ("failed", "did not get ready at boot")],
+)
+def test_the_addons_of_a_format_1_image_still_count_for_the_verdict(project, node, outcome, words):
+    path = "/apis/apps/v1/namespaces/gone/deployments?fieldSelector=metadata.name%3Dweb"
+    watch = {
+        "do": "watch",
+        "kind": "Deployment",
+        "path": path,
+        "check": "Deployment",
+        "names": ["web"],
+    }
+    old = {
+        "format": 1,
+        "addons": [{"name": "old", "phase": "addons", "timeout": 300}],
+        "skippedImages": [],
+        "tasks": [{"id": "old/watch", "addon": "old", "needs": [], "after": [], "steps": [watch]}],
+    }
+    node.bake({"plan.json": json.dumps(old).encode(), "bin/wait": b"#!/bin/sh\n"})
+    node.path("/var/log/nodeimg").mkdir(parents=True)
+    status = {"state": outcome, "addons": [{"name": "old", "state": outcome, "causes": []}]}
+    node.path("/var/log/nodeimg/status.json").write_text(json.dumps(status))
+    project.begin(project.files(project.addon("new", config_map("x"))))
+    code, last = node.wait("--timeout", "30")
+    assert (code, words in last["report"]) == (6, True), last

@@ -125,6 +125,17 @@ def test_a_manual_addon_starts_when_asked_with_what_it_needs(node, plan, tmp_pat
     assert (tmp_path / "ran").read_text().split() == ["always", "db", "app"]
 
 
+def test_an_addon_of_an_early_phase_starts_while_others_wait_for_it(node, plan, tmp_path):
+    waiter = f"touch {tmp_path}/began; until [ -e {tmp_path}/go ]; do sleep 0.05; done"
+    early = {"name": "early", "phase": "pre-network", "start": "manual"}
+    node.bake(
+        plan({"name": "waiter", "script": waiter}, {**early, "script": f"touch {tmp_path}/go"})
+    )
+    node.start()
+    eventually((tmp_path / "began").exists)
+    node.exec(START, "early", "--timeout", "30")
+
+
 def test_starting_an_addon_interrupts_no_script(node, plan, tmp_path):
     slow = f"echo slow >> {tmp_path}/ran; until [ -e {tmp_path}/go ]; do sleep 0.05; done"
     later = {"name": "later", "start": "manual", "script": f"echo later >> {tmp_path}/ran"}
