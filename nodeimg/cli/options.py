@@ -155,12 +155,3 @@ def open_project(*, sets: Sequence[str] = (), **options: Any) -> Iterator[Projec
 
     with show_progress() as progress:
         yield Project(vars=parse_sets(sets), progress=progress, **options)
-
-
-def make_context(
-    addons: str, progress: Any, *, sets: Sequence[str] = (), update: Any = None, **flags: Any
-) -> Any:
-    from nodeimg.api.run import Settings
-    from nodeimg.config.vars import parse_sets
-
-    return Settings(addons, vars=parse_sets(sets), progress=progress, **flags).context(update)

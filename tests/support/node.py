@@ -11,8 +11,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from nodeimg.api.run import Settings
 from nodeimg.bundle.prepare import prepare
-from nodeimg.cli.options import make_context
 from nodeimg.cluster.node import Node
 from nodeimg.config.load import load_config
 from nodeimg.support import node_paths
@@ -121,8 +121,7 @@ def plan_files(folder, *addons, **settings):
     path = folder / "addons.yaml"
     config = {"kubernetes": "1.34", "images": False, "addons": addons, **settings}
     path.write_text(json.dumps(config))
-    progress = Progress()
-    bundle = prepare(load_config(str(path), progress=progress), make_context(str(path), progress))
+    bundle = prepare(load_config(str(path), progress=Progress()), Settings(str(path)).context())
     assert bundle.files, bundle.problems
     return bundle.files
 

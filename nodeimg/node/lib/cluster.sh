@@ -63,13 +63,12 @@ step_nodes() {
   watch_objects Node /api/v1/nodes "$arg_check" "${nodes[@]}"
 }
 
-# Endpoints are ready before kube-proxy routes to them.
 step_dns() {
-  local path=/api/v1/namespaces/kube-system/services/kube-dns
+  local path=/api/v1/namespaces/kube-system/services/kube-dns address complaint
   until [[ $(api $path) =~ \"clusterIP\":\"([^\"]+) ]]; do nap 0.2; done
-  # shellcheck disable=SC2016
-  until timeout 0.5 bash -c ': <"/dev/tcp/$0/53"' "${BASH_REMATCH[1]}" 2>/dev/null; do
-    waiting 'Service kube-system/kube-dns' 'does not answer at its address'
+  address=${BASH_REMATCH[1]}
+  until probe_dns "$address"; do
+    waiting 'Service kube-system/kube-dns' "$complaint"
     nap 0.1
   done
 }

@@ -6,6 +6,7 @@ import random
 
 import pytest
 
+from nodeimg.cluster.apply import give_inputs
 from nodeimg.plan.scripts import with_variables
 from nodeimg.support.node_paths import INPUTS
 from tests.support.cli import run
@@ -112,3 +113,15 @@ def test_a_script_gets_an_input_as_one_word_however_it_is_quoted(seed):
     value = "1  * $(exit 1) `x` \"q\" 'r'"
     result = run("bash", "-ec", f"declare -A nodeimg_input=([a-b]=$1); shift\n{script}", "-", value)
     assert result.stdout == "".join(outputs).replace("V", value)
+
+
+def test_a_running_script_has_a_value_in_no_argument_or_environment(node, plan, tmp_path):
+    script = f"""
+        printf %s "${{input.token}}" > {tmp_path}/seen
+        cat /proc/{{$$,$PPID,self}}/{{cmdline,environ}} > {tmp_path}/visible
+    """
+    node.bake(plan({"name": "a", "script": script}, inputs={"token": {}}))
+    give_inputs(node.node, {"token": "hunter2"})
+    assert node.run()["state"] == "ready"
+    assert (tmp_path / "seen").read_text() == "hunter2"
+    assert b"hunter2" not in (tmp_path / "visible").read_bytes()
