@@ -20,7 +20,7 @@ _LARGE_OBJECT = 16 << 10
 _WORTH_A_LAYER = 512 << 10
 _MAX_APART = 16
 # The first folder on a node's PATH.
-_KUBEADM = Symlink("/usr/local/sbin/kubeadm", f"{ADDONS}/bin/kubeadm")
+_AHEAD = [Symlink(f"/usr/local/sbin/{n}", f"{ADDONS}/bin/{n}") for n in ("kubeadm", "kubectl")]
 _PLACES = {
     "bin": (f"{ADDONS}/bin", 0o755),
     "lib": (f"{ADDONS}/lib", 0o644),
@@ -33,7 +33,7 @@ def small_layers(
 ) -> list[Layer]:
     """In the order of how often they change, so that an edited manifest touches only the last."""
     files = config.files
-    node = _with_parents([*_node_files(), *([_KUBEADM] if config.boot == "quick" else [])])
+    node = _with_parents([*_node_files(), *(_AHEAD if config.boot == "quick" else [])])
     layers = [make_layer(ctx.cache, "node", node)]
     if files:
         below = {e.path: basefs.BasePath("folder") for e in node if isinstance(e, Folder)}

@@ -5,6 +5,7 @@ The images' registry is on the host's loopback, which no node can reach.
 
 import json
 import os
+import re
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -242,7 +243,15 @@ def test_three_nodes_of_130_of_which_one_copies(image_130, stack):
         assert ranges == [f"10.244.{n}.0/24" for n in range(4)]
 
 
-def test_image_volumes_and_user_namespaces(stack, tmp_path):
+def links_below(cluster, name):
+    """The links among the snapshots that a pod's root is made of."""
+    mounts = run(*exec_in(cluster, name), "cat", "/proc/self/mountinfo").stdout
+    lower = re.search(r" / / .*lowerdir=([^,]+)", mounts)[1].split(":")
+    return cluster.exec("find", *lower, "-maxdepth", "0", "-type", "l").stdout.split()
+
+
+def test_image_volumes_mount_and_images_for_user_namespaces_are_not_linked(stack, tmp_path):
+    """The lab's runc has no user namespaces, so this looks for the links that break them."""
     names = stack.references
 
     def mounting(image):
@@ -252,10 +261,11 @@ def test_image_volumes_and_user_namespaces(stack, tmp_path):
         spec["containers"][0]["volumeMounts"] = [{"name": "v", "mountPath": "/v"}]
         return spec
 
-    own = [
-        pod("volume", mounting(names["tag"])),
-        pod("userns", pod_spec({"app": names["digest"]}, hostUsers=False)),
-    ]
+    sandboxed = stacks.workload(
+        "Deployment", "own", pod_spec({"app": names["digest"]}, hostUsers=False)
+    )
+    sandboxed["spec"]["replicas"] = 0
+    own = [pod("volume", mounting(names["tag"])), sandboxed]
     later = [names["tag-and-digest"], stack.awkward]
     images = {"extra": later, "volumes": [later[0]], "copy": ["*/awkward"]}
     config = {"addons": [stacks.inline("pods", *own)], "images": images}
@@ -263,10 +273,17 @@ def test_image_volumes_and_user_namespaces(stack, tmp_path):
     with stacks.image(config, tmp_path) as image, boot(image, gates) as cluster:
         cluster.wait("--timeout", "60")
         assert run(*exec_in(cluster, "volume"), "cat", "/v/which").stdout == "tag"
-        mapping = run(*exec_in(cluster, "userns"), "cat", "/proc/self/uid_map").stdout.split()
-        assert mapping[1] != "0"
+        assert links_below(cluster, "volume")
 
-        cluster.kubectl("create", "-f", "-", input=json.dumps(pod("later", mounting(later[0]))))
-        assert run_once(cluster, "own", later[1], "cat /t/replaced", hostUsers=False) == "third"
-        cluster.kubectl("wait", "--for=condition=Ready", "pod/later")
+        pods = {
+            "later": mounting(later[0]),
+            "own": pod_spec({"app": names["digest"]}),
+            "asked": pod_spec({"app": later[1]}),
+        }
+        for name, spec in pods.items():
+            cluster.kubectl("create", "-f", "-", input=json.dumps(pod(name, spec)))
+        cluster.kubectl("wait", "--for=condition=Ready", "--timeout=60s", "pods", *pods)
         assert run(*exec_in(cluster, "later"), "cat", "/v/which").stdout == "tag-and-digest"
+        assert links_below(cluster, "own") == links_below(cluster, "asked") == []
+        checked = cluster.exec("ctr", "-n", "k8s.io", "images", "check").stdout
+        assert re.search(r"/pause:.* complete ", checked)

@@ -85,7 +85,8 @@ def test_a_cluster_differs_from_a_plain_one_only_as_documented(plain, setting, t
         node = cluster.control_plane
         megabytes = int(shell(node, "du -sm /var/lib/containerd/*.content").split()[0])
         assert (megabytes < 10) == quick
-        assert shell(node, "command -v kubectl") == b"/usr/bin/kubectl\n"
+        assert (b"/usr/local/" in shell(node, "command -v kubeadm kubectl")) == quick
+        assert b"kind-is-installing" not in shell(node, "find /run/nodeimg")
         assert_usual_commands_work(cluster, tmp_path)
 
 

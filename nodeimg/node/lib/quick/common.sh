@@ -1,18 +1,15 @@
-# shellcheck shell=bash disable=SC2034
+# shellcheck shell=bash source-path=SCRIPTDIR disable=SC2034
 # What the scripts of a quick start share: kind's kubeadm config, and asking the API server.
 
+# shellcheck source=../common.sh
+source /user/addons/lib/common.sh
+
 readonly NL=$'\n'
-readonly KIND_CONFIG=/kind/kubeadm.conf
 readonly SUPER_ADMIN=/etc/kubernetes/super-admin.conf
 readonly WORK=/run/nodeimg/quick
-readonly QUICK_LOG=/var/log/nodeimg/quick-start.log
 readonly CURL=(curl --silent --noproxy '*' --globoff --insecure)
 
-exec {silent_pipe}<> <(:)
-
-nap() { read -rt "$1" -u "$silent_pipe" || true; }
-
-log() { printf '%(%T)T.%s %s\n' -1 "${EPOCHREALTIME: -6:3}" "$*" >>"$QUICK_LOG"; }
+note() { log "$@" >>"$LOGS/quick-start.log"; }
 
 # within SECONDS COMMAND…: repeats the command until it succeeds.
 within() {
@@ -28,8 +25,8 @@ within() {
 read_config() {
   local rest text
   declare -gA document=()
-  [[ -r $KIND_CONFIG ]] || return
-  IFS= read -rd '' rest <"$KIND_CONFIG"
+  [[ -r $KUBEADM_CONF ]] || return
+  IFS= read -rd '' rest <"$KUBEADM_CONF"
   rest+=$'---\n'
   while [[ $rest ]]; do
     text=$'\n'${rest%%$'\n---\n'*}$'\n'

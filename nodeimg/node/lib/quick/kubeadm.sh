@@ -2,87 +2,10 @@
 # `kubeadm init` and `kubeadm join` with less waiting. quick_init and quick_join return when the
 # call should go on as kind made it. docs/quick-start-up.md gives the reasons.
 
-readonly FILE_PHASES='certs kubeconfig etcd control-plane kubelet-start'
-readonly API_PHASES="wait-control-plane upload-config upload-certs mark-control-plane \
-bootstrap-token kubelet-finalize addon show-join-command"
-readonly KNOWN_KEYS=" apiServer apiVersion bootstrapTokens caCertificateValidityPeriod
-  certificateValidityPeriod clusterName controlPlaneEndpoint controllerManager dns etcd featureGates
-  imageRepository kind kubernetesVersion localAPIEndpoint networking nodeRegistration patches proxy
-  scheduler skipPhases encryptionAlgorithm "
 readonly PATIENCE=60
-readonly QUICK_CONFIG=$WORK/kubeadm.conf
 
-skipped=() running=()
+running=()
 declare -A held=()
-
-# Sets `skipped` to the phases that kind leaves out.
-knows_config() {
-  local line word text=${document[ClusterConfiguration]}${document[InitConfiguration]-}
-  [[ $text =~ apiVersion:\ kubeadm\.k8s\.io/v1beta[34]$'\n' && $text == *'bindPort: 6443'* ]] || return
-  [[ $text != *@(secure-port|' external:')* ]] || return
-  while IFS= read -r line; do
-    [[ ! $line =~ ^([[:alpha:]]+): || $KNOWN_KEYS == *[[:space:]]${BASH_REMATCH[1]}[[:space:]]* ]] || return
-  done <<<"$text"
-  [[ $* =~ --skip-phases=([^ ]+) || $text =~ ${NL}skipPhases:((${NL}- [^$NL]+)+) ]] || return
-  read -rd '' -a skipped <<<"${BASH_REMATCH[1]//@(,|- )/ }"
-  for word in "${skipped[@]}"; do
-    [[ $word == @(preflight|addon/kube-proxy|addon/coredns) ]] || return
-  done
-  [[ ${skipped[*]} == *preflight* ]]
-}
-
-# A version of kubeadm is known if it has these phases and no other. Up to 1.32 one is hidden.
-knows_phases() {
-  local help line phases=''
-  help=$("$KUBEADM" init --help) && [[ $help == */super-admin* ]] || return
-  help=${help#*\`\`\`}
-  while IFS= read -r line; do
-    [[ $line != [a-z]* ]] || phases+=" ${line%% *}"
-  done <<<"${help%%\`\`\`*}"
-  line=" preflight $FILE_PHASES $API_PHASES"
-  [[ ${phases/ wait-control-plane/} == "${line/ wait-control-plane/}" ]]
-}
-
-# add_flags HEADING INDENT NAME=VALUE…: to `cluster`, in the form that its version has for extraArgs.
-add_flags() {
-  local flag lines=''
-  for flag in "${@:3}"; do
-    if [[ $cluster == *kubeadm.k8s.io/v1beta3* ]]; then
-      lines+="$2  ${flag%=*}: \"${flag#*=}\""$'\n'
-    else
-      lines+="$2- {name: ${flag%=*}, value: \"${flag#*=}\"}"$'\n'
-    fi
-  done
-  cluster=${cluster/"$1"/$1$lines}
-}
-
-# kind's config with our settings, except where the user has made a choice.
-write_quick_config() {
-  local cluster=${document[ClusterConfiguration]} kind
-  local gates=$'\nfeatureGates:\n' etcd=$'\netcd:\n  local:\n    extraArgs:\n'
-  if [[ $cluster == *@(PublicKeysECDSA|encryptionAlgorithm)* ]]; then
-    :
-  elif [[ $cluster == *kubeadm.k8s.io/v1beta3* ]]; then
-    [[ $cluster == *$'\nfeatureGates:'* ]] || cluster+=${gates:1}
-    cluster=${cluster/"$gates"/$gates$'  PublicKeysECDSA: true\n'}
-  else
-    cluster+=$'encryptionAlgorithm: ECDSA-P256\n'
-  fi
-  if [[ $cluster != *kube-api-@(qps|burst)* ]]; then
-    add_flags $'\ncontrollerManager:\n  extraArgs:\n' '  ' kube-api-burst=1000 kube-api-qps=500
-  fi
-  # A lone member waits out most of an election timeout before it votes for itself.
-  if [[ $cluster != *$'\netcd:'* && $endpoint == "https://$HOSTNAME:"* ]]; then
-    cluster+=${etcd:1}
-    add_flags "$etcd" '    ' election-timeout=200 heartbeat-interval=40
-  fi
-  {
-    echo "$cluster"
-    for kind in "${!document[@]}"; do
-      [[ $kind == ClusterConfiguration ]] || echo "---${document[$kind]}"
-    done
-  } >"$QUICK_CONFIG"
-}
 
 # start COMMAND…: in the background, until `finish`.
 start() {
@@ -98,14 +21,14 @@ finish() {
 }
 
 # phase WORD…: one phase with kind's own config.
-phase() { "$KUBEADM" init phase "$@" --config "$KIND_CONFIG"; }
+phase() { "$KUBEADM" init phase "$@" --config "$KUBEADM_CONF"; }
 
 # The kubelet would make the same pair with two RSA keys, before it does anything else.
 make_kubelet_certificate() {
   local home=/var/lib/kubelet/pki name=$HOSTNAME
   local new=(openssl req -x509 -days 365 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -config /dev/null)
   [[ ! -e $home/kubelet.crt ]] || return 0
-  [[ $(<"$KIND_CONFIG") != *@($'\n  name: '|hostname-override|serverTLSBootstrap|tlsC|cert-dir|tls-c)* ]] || return 0
+  [[ ! ${document[*]} =~ $NL\ \ name:|hostname-override|serverTLSBootstrap|tlsCert|tls-cert|cert-dir ]] || return 0
   mkdir -p "$home"
   "${new[@]}" -subj "/CN=$name-ca@$EPOCHSECONDS" -keyout "$WORK/kubelet-ca.key" -out "$WORK/kubelet-ca.crt" \
     -addext basicConstraints=critical,CA:TRUE -addext keyUsage=critical,digitalSignature,keyCertSign &&
@@ -125,7 +48,7 @@ write_all_but() {
 
 write_files() {
   # These leave the keys of the CA, the admin and service accounts, which stay as kind has them.
-  start write_all_but "$KIND_CONFIG" etcd control-plane kubelet-start \
+  start write_all_but "$KUBEADM_CONF" etcd control-plane kubelet-start \
     certs/{apiserver{,-kubelet-client,-etcd-client},front-proxy-{ca,client},etcd-{ca,server,peer,healthcheck-client}} \
     kubeconfig/{super-admin,kubelet,controller-manager,scheduler}
   start make_kubelet_certificate
@@ -175,7 +98,7 @@ serves() {
 # See bin/controllers. It knows only IPv4 ranges of the usual size.
 stand_in_for_controllers() {
   local cluster=${document[ClusterConfiguration]}
-  [[ $cluster == *'kubernetesVersion: v1.'@(29|30).* && $cluster != *@(cidr|' controllers'|cloud-)* ]] || return 0
+  [[ $cluster =~ kubernetesVersion:\ v1\.(29|30)\. && ! $cluster =~ cidr|\ controllers|cloud- ]] || return 0
   [[ $cluster =~ podSubnet:\ ([0-9]+\.[0-9]+)\.0\.0/16$'\n' ]] || return 0
   systemd-run --quiet --collect --unit nodeimg-controllers --property RuntimeMaxSec=10 --property KillSignal=KILL \
     /user/addons/bin/controllers "${held[kube-controller]}" "${BASH_REMATCH[1]}"
@@ -204,16 +127,16 @@ fill_cluster() {
 
 start_cluster() {
   write_files || return
-  log 'the kubelet is starting'
+  note 'the kubelet is starting'
   write_credentials
   within "$PATIENCE" hold_clients || return
-  log 'the static pods run'
+  note 'the static pods run'
   within "$PATIENCE" serves /api/v1/namespaces/kube-system || return
-  log 'the API server answers'
+  note 'the API server answers'
   fill_cluster
   nap 0.8 # It cannot be sooner.
   within "$PATIENCE" serves /healthz || return
-  log 'the API server is healthy'
+  note 'the API server is healthy'
   stand_in_for_controllers
   release_clients
   start phase mark-control-plane
@@ -221,7 +144,7 @@ start_cluster() {
 }
 
 prepare() {
-  mkdir -p "$WORK" "${QUICK_LOG%/*}"
+  mkdir -p "$WORK" "$LOGS"
   read_config
 }
 
@@ -231,31 +154,34 @@ start_network() {
 
 quick_init() {
   if ! prepare || ! knows_config "$@"; then
-    log 'kubeadm runs as kind called it: the config has settings that a quick start does not know'
+    note 'kubeadm runs as kind called it: the config has settings that a quick start does not know'
     return
   fi
-  log 'kubeadm init'
+  note 'kubeadm init'
   trap release_clients EXIT
   if start_cluster; then
-    ln -s /user/addons/bin/kubectl /usr/local/sbin/kubectl
+    : >"$WORK/kind-is-installing"
     start_network
-    log 'kubeadm init has finished'
+    note 'kubeadm init has finished'
     exit 0
   fi
   # Every phase takes what an earlier run left, and kubeadm explains its own failures best.
-  log 'kubeadm runs as kind called it: this version is not known, or a step failed'
+  note 'kubeadm runs as kind called it: this version is not known, or a step failed'
   release_clients
   finish
 }
 
-is_signed() { [[ $("${CURL[@]}" --max-time 5 "$endpoint/api/v1/namespaces/kube-public/configmaps/cluster-info") == *jws-kubeconfig-* ]]; }
+is_signed() {
+  local path=/api/v1/namespaces/kube-public/configmaps/cluster-info
+  [[ $("${CURL[@]}" --max-time 5 "$endpoint$path") == *jws-kubeconfig-* ]]
+}
 
 # kubeadm looks for the signature on cluster-info only every five seconds.
 quick_join() {
   prepare && [[ ${document[JoinConfiguration]-} == *$'\n  bootstrapToken:'* ]] || return
-  log 'kubeadm join'
+  note 'kubeadm join'
   make_kubelet_certificate
   within 15 is_signed
-  log 'cluster-info is signed'
+  note 'cluster-info is signed'
   start_network
 }
