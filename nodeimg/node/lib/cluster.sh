@@ -46,11 +46,11 @@ append_condition() {
 }
 
 step_announce() {
-  local how=append_condition
-  [[ -e $STATE/announced ]] && how=set_condition
+  local how=append_condition applying=(False Applying 'The addons are being applied')
+  [[ -e $STATE/announced ]] && how=set_condition && $how "${applying[@]}" && return
   waiting "Node $HOSTNAME" 'has not registered with an API server that answers'
   until (: <"/dev/tcp/${SERVER_ADDRESS/://}") 2>/dev/null; do nap 0.2; done
-  until $how False Applying 'The addons are being applied'; do nap 0.2; done
+  until $how "${applying[@]}"; do nap 0.2; done
   : >"$STATE/announced"
 }
 

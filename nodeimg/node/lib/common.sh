@@ -40,7 +40,10 @@ slurp() {
   [[ -e $2 ]] && { IFS= read -rd '' "$1" <"$2" || true; }
 }
 
-log() { printf '%(%T)T.%s %s\n' -1 "${EPOCHREALTIME: -6:3}" "$*"; }
+log() {
+  local time=$EPOCHREALTIME
+  printf '%(%T)T.%s %s\n' "${time%.*}" "${time: -6:3}" "$*"
+}
 
 # Sets `quoted` to the text as a JSON string.
 quote() {

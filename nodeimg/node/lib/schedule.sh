@@ -111,18 +111,21 @@ end_task() {
 }
 
 # abandon TASK CULPRIT: gives up a task, and all that need it.
-# shellcheck disable=SC2086
+# shellcheck disable=SC2086,SC2206
 abandon() {
-  local task=$1 addon=${task_addon[$1]} other
-  [[ -z ${task_ended[task]-} ]] || return 0
-  task_ended[task]=1
-  stop_task "$task"
-  if [[ -n $addon ]] && is_unsettled "$addon"; then
-    blocker[$addon]=$2
-    settle "$addon" not-started
-  fi
-  for other in ${needed_by[task]-}; do abandon "$other" "$2"; done
-  release ${followed_by[task]-}
+  local doomed=("$1") next task addon
+  for ((next = 0; next < ${#doomed[@]}; next++)); do
+    task=${doomed[next]} addon=${task_addon[doomed[next]]}
+    [[ -z ${task_ended[task]-} ]] || continue
+    task_ended[task]=1
+    stop_task "$task"
+    if [[ -n $addon ]] && is_unsettled "$addon"; then
+      blocker[$addon]=$2
+      settle "$addon" not-started
+    fi
+    doomed+=(${needed_by[task]-})
+    release ${followed_by[task]-}
+  done
 }
 
 # Sets `found` to what the running tasks of an addon, or of the cluster (''), are waiting for.
