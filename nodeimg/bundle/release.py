@@ -21,6 +21,7 @@ from nodeimg.kube.fields import dig
 from nodeimg.kube.jsonout import dump_json
 from nodeimg.kube.manifest_object import ManifestObject
 from nodeimg.kube.model import Json, KubeObject
+from nodeimg.plan.filling import with_inputs_as_text
 from nodeimg.plan.model import Addon
 from nodeimg.sources.model import Release
 from nodeimg.support.errors import Problem
@@ -127,9 +128,10 @@ class ReleaseRecorder:
 
     def _recorded(self, obj: ManifestObject) -> Any:
         before = self._before[id(obj)]
-        if orjson.dumps(obj.body) == before:
-            return obj.body
-        return _without_added_pull_policies(obj.body, orjson.loads(before))
+        body = with_inputs_as_text(obj).body
+        if orjson.dumps(body) == before:
+            return body
+        return _without_added_pull_policies(body, orjson.loads(before))
 
 
 def _reproducible(record: Json) -> tuple[Json, list[str]]:

@@ -76,6 +76,8 @@ def site_chart():
     events = ("post-install", "pre-upgrade", "post-rollback", "pre-delete")
     command = "echo {}:$MODE >> /host/{{{{ .Release.Name }}}}"
     hooks = [hook(job(event, in_chart(command.format(event))), event) for event in events]
+    # Helm 4 always applies a delete hook server-side, which refuses a repeat.
+    del hooks[-1]["spec"]["template"]["spec"]["containers"][0]["env"][0]
     return chart("site", workload("Deployment", "site", in_chart("sleep 9999")), *hooks)
 
 

@@ -59,11 +59,17 @@ def test_a_folder_gives_its_manifests_whatever_else_lies_in_it(project):
     [
         (CLEAN.replace("apiVersion", "apiversion"), "misspelled as 'apiversion'"),
         (CLEAN.replace("apiVersion: v1\n", ""), "apiVersion: is required"),
-        ("replicas: {{ .Values.n }}\n", "if it is no manifest, move it out"),
     ],
 )
 def test_a_faulty_manifest_in_a_folder_is_never_skipped(project, text, cause):
     assert cause in project({"dir/a.yaml": text, "dir/b.yaml": obj(name="b")}, ["dir/"]).error
+
+
+def test_a_template_in_a_folder_is_called_one(project):
+    files = {"dir/a.yaml": "replicas: {{ .Values.n }}\n", "dir/b.yaml": obj(name="b")}
+    what, why = project(files, ["dir/"]).errors
+    assert "is a Helm template" in what
+    assert "if it is no manifest, move it out" in why
 
 
 @pytest.mark.parametrize(

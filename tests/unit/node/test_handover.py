@@ -121,6 +121,19 @@ def test_the_record_has_patches_and_any_text_of_an_input(server, node, install, 
     assert not any(b"first_deployed" in data for data in checked.bundle.files.values())
 
 
+def test_a_rollback_restores_the_inputs_in_a_secret(server, node, install, get, namespace):
+    node.path("/etc/nodeimg/inputs").mkdir(parents=True)
+    node.path("/etc/nodeimg/inputs/text").write_text(ODD_TEXT)
+    data = {"a": "{{ .Values.data.a | b64enc }}", "b": "{{ .Values.data.b }}"}
+    addon = {**app_chart(a="${input.text}", b="${input.text}"), "bakeSecrets": True}
+    install(chart("app", obj("Secret", data=data)), addon, inputs={"text": {}})
+    helm = Helm("helm3", server.kubeconfig, namespace)
+    helm("upgrade", "app", "./app", "--set=data.a=x,data.b=eA==")
+    helm("rollback", "app")
+    encoded = base64.b64encode(ODD_TEXT.encode()).decode()
+    assert get("Secret", "a")["data"] == {"a": encoded, "b": encoded}
+
+
 def test_a_rewritten_manifest_reads_back_as_the_object(server, install, get, namespace):
     rng = random.Random(1)
     words = [
