@@ -121,7 +121,7 @@ def refuse_drift(
     wanted, running = config.base.kubernetes.split("."), found.kubernetes.lstrip("v").split(".")
     if config.base.named and wanted[:2] != running[:2]:
         reasons.append(f"it runs Kubernetes {found.kubernetes}, not {config.base.kubernetes}")
-    elif then and (from_image or config.base.named) and then.base != now.base:
+    elif then and (from_image or config.base.named) and now.base not in _spellings(then.base):
         reasons.append(f"its base is {then.base}, not {now.base}")
     if then and then.project and then.boot != now.boot:
         reasons.append(f"it was made with `boot: {then.boot}`")
@@ -152,6 +152,11 @@ def _creation(run: Run, config: Config, given: KindConfig, from_image: str | Non
         kind_config=digest_of(_or_derived(given, config).content.encode()),
         kind_config_given=given.path is not None,
     )
+
+
+def _spellings(base: str) -> tuple[str, str]:
+    """With no lock, a base goes by its name alone."""
+    return base, base.partition("@")[0]
 
 
 def _pinned_base(run: Run, config: Config) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -19,6 +19,7 @@ from nodeimg.api.waiting import Wishes, wait
 from nodeimg.bundle.model import Bundle
 from nodeimg.cluster import images, kind
 from nodeimg.cluster.apply import apply_plan, start_addons
+from nodeimg.cluster.kind import KindConfig
 from nodeimg.cluster.node import Node, find_nodes
 from nodeimg.cluster.survey import Survey, survey
 from nodeimg.config.model import Config
@@ -41,23 +42,38 @@ def up(
     check_choice(settings, from_image, tags)
     given = kind.find_config(config_path, settings.folder)
     name = kind.cluster_name(name, given)
-    with new_run(settings, tags) as run, Deployment(run, name, wishes) as deployment:
-        with kind.sole_creator(name):
-            nodes = _nodes_if_any(name)
-            if not nodes:
+    with ExitStack() as sole_creator:
+        sole_creator.enter_context(kind.sole_creator(name))
+        # Only now is the lock read, which the run before this one may have written.
+        run = new_run(settings, tags)
+        with run, Deployment(run, name, wishes) as deployment:
+            if not (nodes := _nodes_if_any(name)):
                 recipe = creating.recipe_of_project(run, given, from_image, wishes)
                 deployment.create(recipe, None if use_context else kind.own_kubeconfig(name))
-        if nodes:
-            context = use_context and deployment.pool.submit(kind.use_context, name)
-            found = deployment.look_at(nodes)
-            config = _load_for(run, found, on_top=bool(from_image))
-            creating.refuse_drift(run, nodes[0], found, config, given, from_image)
-            deployment.apply(config, found)
-            if context:
-                context.result()
-        else:
-            deployment.finish(on_top=bool(from_image))
+                sole_creator.close()
+                deployment.finish(on_top=bool(from_image))
+            else:
+                sole_creator.close()
+                _update(run, deployment, nodes, given, from_image, use_context)
     return deployment.applied
+
+
+def _update(
+    run: Run,
+    deployment: Deployment,
+    nodes: Sequence[Node],
+    given: KindConfig,
+    from_image: str | None,
+    use_context: bool,
+) -> None:
+    name = deployment.applied.cluster
+    context = deployment.pool.submit(kind.use_context, name) if use_context else None
+    found = deployment.look_at(nodes)
+    config = _load_for(run, found, on_top=bool(from_image))
+    creating.refuse_drift(run, nodes[0], found, config, given, from_image)
+    deployment.apply(config, found)
+    if context:
+        context.result()
 
 
 def apply(
