@@ -14,6 +14,7 @@ from dataclasses import dataclass
 
 from nodeimg.cluster.node import Node
 from nodeimg.kube.images import reference_of
+from nodeimg.support.node_paths import PLAN
 from nodeimg.support.reference import Reference
 
 _BREAK = "\n--\n"
@@ -24,7 +25,7 @@ _REPORT = """
     printf '\\n--\\n'
     ctr --namespace=k8s.io content ls
 """
-_PLAN = "cat /user/addons/plan.json 2>/dev/null || echo {}"
+_PLAN = f"cat {PLAN} 2>/dev/null || echo {{}}"
 _LOGGED = re.compile(r'msg="PullImage \\"(?P<image>[^"\\]+)\\"(?P<failed> failed)?(?P<rest>.*)')
 _NO_SUCH_IMAGE = re.compile(r"code = NotFound|: not found|repository does not exist")
 

@@ -13,12 +13,13 @@ from nodeimg.config.schema import fill_checked
 from nodeimg.config.vars import Variables
 from nodeimg.support.disk import missing, shown, walk
 from nodeimg.support.errors import NodeimgError
+from nodeimg.support.node_paths import ADDONS
 
 _EMPTIED = "is emptied when a node starts"
 _MOUNTED = "is mounted over when a node starts"
 RESERVED = {
     "/kind": "belongs to kind",
-    "/user/addons": "belongs to nodeimg",
+    ADDONS: "belongs to nodeimg",
     **dict.fromkeys(("/run", "/tmp", "/var/run", "/var/lock"), _EMPTIED),
     **dict.fromkeys(("/proc", "/sys", "/dev", "/lib/modules", "/usr/lib/modules"), _MOUNTED),
     **dict.fromkeys(("/etc/hosts", "/etc/hostname", "/etc/resolv.conf"), _MOUNTED),
