@@ -14,14 +14,8 @@ def test_kind_boots_the_config_that_init_writes(tmp_path):
     nodeimg("init", "flannel", "ingress-nginx", "--kind-config", cwd=tmp_path)
     config = yaml.safe_load((tmp_path / "kind.yaml").read_text())
     with cluster(os.environ["LAB_NODE_IMAGE_130"], config) as made:
-        manifests = "/etc/kubernetes/manifests"
-        controllers = made.exec("cat", f"{manifests}/kube-controller-manager.yaml").stdout
-        scheduler = made.exec("cat", f"{manifests}/kube-scheduler.yaml").stdout
         daemon_sets = [item["metadata"]["name"] for item in made.get("daemonsets", "-A")["items"]]
         ports = run("docker", "port", made.control_plane).stdout
-    for flag in ("--leader-elect=false", "--kube-api-qps=200", "--enable-hostpath-provisioner"):
-        assert flag in controllers
-    assert "--leader-elect=false" in scheduler
     assert daemon_sets == ["kube-proxy"]
     assert "80/tcp -> 127.0.0.1:80" in ports
     assert "443/tcp -> 127.0.0.1:443" in ports

@@ -11,11 +11,11 @@ from tests.support import stacks
 from tests.support.cli import run
 from tests.support.images import image_of, tar_of
 from tests.support.kind import cluster as boot
-from tests.support.kind import eventually
+from tests.support.kind import eventually, needs_the_lab
 from tests.support.preloaded import busybox_layer
 from tests.support.registry import Registry
 
-pytestmark = pytest.mark.cluster
+pytestmark = [pytest.mark.cluster, needs_the_lab]
 
 MIRROR = """
 [plugins."io.containerd.grpc.v1.cri".registry.mirrors."127.0.0.1:5000"]

@@ -9,13 +9,10 @@ import sys
 import pytest
 
 from tests.lab import host, network_addon, steps
+from tests.support.kind import needs_the_lab
 
 RUN = host.SOURCE / "run"
 cluster = pytest.mark.cluster
-needs_the_lab = pytest.mark.skipif(
-    not os.environ.get("DOCKER_HOST", "").startswith(f"unix://{host.CACHE}/"),
-    reason="tests the lab itself",
-)
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """Throwaway kind clusters."""
 
 import json
+import os
 import secrets
 import tempfile
 import time
@@ -8,10 +9,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
 import yaml
 
+from tests.lab import host
 from tests.support.cli import nodeimg, run
 
+needs_the_lab = pytest.mark.skipif(
+    not os.environ.get("DOCKER_HOST", "").startswith(f"unix://{host.CACHE}/"),
+    reason="needs the lab, not your own Docker",
+)
 THREE_NODES = {"nodes": [{"role": "control-plane"}, {"role": "worker"}, {"role": "worker"}]}
 
 

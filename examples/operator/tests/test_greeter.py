@@ -20,6 +20,7 @@ def test_the_sample_is_answered_before_the_tests_start():
 
 def test_a_new_greeting_is_answered():
     greeting = {"apiVersion": "example.test/v1", "kind": "Greeting", "metadata": {"name": "new"}}
-    kubectl("apply", "--filename=-", stdin=json.dumps({**greeting, "spec": {"to": "you"}}))
+    text = json.dumps({**greeting, "spec": {"to": "you"}})
+    kubectl("apply", "--server-side", "--filename=-", stdin=text)
     kubectl("wait", "--for=condition=Ready", "greeting/new")
     assert text_of("new") == "Hello, you. Yours, the tests"

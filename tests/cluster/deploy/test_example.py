@@ -36,14 +36,13 @@ def test_its_suite_passes(example):
 
 def test_workers_share_one_cluster_and_a_failure_keeps_its_logs(example):
     (example / "tests/test_more.py").write_text(
-        "import os, pathlib, pytest\n"
-        "@pytest.mark.parametrize('n', range(4))\n"
-        "def test_fails(nodeimg_cluster, n):\n"
+        "import os, pathlib\n"
+        "def test_fails(nodeimg_cluster):\n"
         "    pathlib.Path(os.environ['PYTEST_XDIST_WORKER']).write_text(nodeimg_cluster.name)\n"
-        "    assert n\n"
+        "    assert False\n"
     )
-    result = run(sys.executable, "-m", "pytest", "-n2", cwd=example, check=False)
-    assert "1 failed, 5 passed" in result.stdout, result.stdout
+    result = run(sys.executable, "-m", "pytest", "-n2", "--dist=each", cwd=example, check=False)
+    assert "2 failed, 4 passed" in result.stdout, result.stdout
     names = [path.read_text() for path in example.glob("gw*")]
     assert names == [names[0]] * 2
     assert list(example.glob(f"nodeimg-logs/{names[0]}/*/nodeimg/addons.log"))
