@@ -108,6 +108,13 @@ def test_a_version_with_another_phase_gets_no_setting_of_ours(node, words, init)
     assert "init --help" in before and not [call for call in before if "/run/nodeimg" in call]
 
 
+def test_etcd_stays_as_it_is_behind_a_load_balancer(node):
+    configure(node, {"controlPlaneEndpoint": "lone-external-load-balancer:6443"})
+    calls(node, INIT, "NEW_PHASE=new-")
+    written = shell(node, "cat /run/nodeimg/quick/kubeadm.conf")
+    assert b"kube-api-qps" in written and b"election" not in written
+
+
 def test_v1beta4_makes_a_cluster(node):
     configure(node)
     run("docker", "exec", node, "kubeadm", *INIT.split())

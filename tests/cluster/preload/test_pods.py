@@ -258,7 +258,8 @@ def test_image_volumes_mount_and_images_for_user_namespaces_are_not_linked(stack
         spec = pod_spec(
             {"app": names["latest"]}, volumes=[{"name": "v", "image": {"reference": image}}]
         )
-        spec["containers"][0]["volumeMounts"] = [{"name": "v", "mountPath": "/v"}]
+        mounts = [{"name": "v", "mountPath": "/v"}]
+        spec["containers"][0].update(volumeMounts=mounts, imagePullPolicy="IfNotPresent")
         return spec
 
     sandboxed = stacks.workload(
