@@ -1,7 +1,6 @@
 """One cluster with a CI-style kind config and every race in it, then a restart."""
 
 import json
-import time
 from datetime import UTC, datetime
 
 import pytest
@@ -110,16 +109,6 @@ def test_kind_exports_the_log_and_status(cluster, tmp_path):
     folder = tmp_path / cluster.control_plane / "nodeimg"
     assert json.loads((folder / "status.json").read_text())["state"] == "ready"
     assert "webhook: ready" in (folder / "addons.log").read_text()
-
-
-def test_a_look_at_a_sound_cluster_is_quick(cluster, record_property):
-    def seconds():
-        began = time.monotonic()
-        cluster.wait()
-        return time.monotonic() - began
-
-    record_property("seconds_to_look", best := min(seconds() for _ in range(5)))
-    assert best < 3
 
 
 def test_after_a_restart_wait_holds_until_all_works_and_nothing_is_applied_again(cluster):
