@@ -12,8 +12,8 @@ from nodeimg.api.results import (
     AddonSummary,
     BaseSummary,
     BuiltImage,
-    Contents,
     Failure,
+    ImageContents,
     ImageSummary,
     LockUpdate,
     PinChange,
@@ -37,8 +37,6 @@ if TYPE_CHECKING:
 
 
 def validate(settings: Settings, tags: Sequence[str]) -> Validation:
-    from nodeimg.plan.checks import unwatched
-
     parse_tags(tags)
     kubernetes = None
     try:
@@ -58,7 +56,7 @@ def validate(settings: Settings, tags: Sequence[str]) -> Validation:
         objects=sum(addon.objects for addon in bundle.addons),
         images=tuple(use.image for use in bundle.images),
         image_candidates=bundle.image_candidates,
-        unwatched=tuple(Unwatched(**asdict(one)) for one in unwatched(bundle.files)),
+        unwatched=tuple(Unwatched(*one) for one in bundle.unwatched),
         problems=bundle.problems,
     )
 
@@ -207,9 +205,9 @@ def _addons(bundle: Bundle) -> tuple[AddonSummary, ...]:
     return tuple(AddonSummary(addon.name, addon.phase, addon.objects) for addon in bundle.addons)
 
 
-def _contents(run: Run, made: Build) -> Contents:
+def _contents(run: Run, made: Build) -> ImageContents:
     chosen, first = made.config.base, made.targets[0]
-    return Contents(
+    return ImageContents(
         base=BaseSummary(
             name=first.base.image.reference.brief,
             digest=first.base.image.reference.digest,

@@ -106,7 +106,7 @@ class ImageSummary:
 
 
 @dataclass(frozen=True)
-class Contents:
+class ImageContents:
     """What a node image was made of."""
 
     base: BaseSummary
@@ -120,7 +120,7 @@ class Contents:
 
 
 @dataclass(frozen=True)
-class BuiltImage(Contents):
+class BuiltImage(ImageContents):
     """`id` is set for an image in the engine, and `digest` for one in a registry or archive."""
 
     tags: tuple[str, ...]
@@ -131,7 +131,7 @@ class BuiltImage(Contents):
 
 
 @dataclass(frozen=True)
-class Rendering(Contents):
+class Rendering(ImageContents):
     dockerfile: Path
 
 

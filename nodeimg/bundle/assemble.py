@@ -15,6 +15,7 @@ from nodeimg.kube.api import Api
 from nodeimg.kube.manifest_object import ManifestObject
 from nodeimg.kube.model import is_crd
 from nodeimg.plan.build import check_plan, make_plan
+from nodeimg.plan.checks import unwatched
 from nodeimg.plan.model import Addon
 from nodeimg.plan.order import check_needs, order_addons
 from nodeimg.support import limits
@@ -82,7 +83,14 @@ def assemble(config: Config, inputs: Sequence[FetchedAddon]) -> Bundle:
                 addons[position], notes = recorder.as_release(addon)
                 problems += notes
         files = make_plan(addons, config, api)
-    return Bundle(records, images.preloaded, images.candidates, _sorted(problems), files)
+    return Bundle(
+        records,
+        images.preloaded,
+        images.candidates,
+        _sorted(problems),
+        files,
+        tuple(unwatched(files)),
+    )
 
 
 def _excess(inputs: Sequence[FetchedAddon]) -> tuple[Problem, ...]:

@@ -41,7 +41,8 @@ class Bundle:
     """`files` lie under /user/addons, and are empty if `problems` holds an error.
 
     `images` are the ones to preload: those of the manifests less `images.skip`, then
-    `images.extra` and the names, but not the patterns, in `images.local`.
+    `images.extra` and the names, but not the patterns, in `images.local`. `unwatched` gives the
+    addon, the object and the reason for each object whose readiness does not count.
     """
 
     addons: tuple[AddonRecord, ...]
@@ -49,3 +50,4 @@ class Bundle:
     image_candidates: tuple[str, ...]
     problems: tuple[Problem, ...]
     files: Mapping[str, bytes] = field(repr=False)
+    unwatched: tuple[tuple[str, str, str], ...] = ()

@@ -14,7 +14,7 @@ from nodeimg.cli.options import image_options, open_project
 from nodeimg.cli.output import counted, human_size, json_option, print_json, print_problems, say
 
 if TYPE_CHECKING:
-    from nodeimg.api.results import Contents
+    from nodeimg.api.results import ImageContents
 
 _MAX_LISTED = 20
 
@@ -54,7 +54,7 @@ def build(
     The image goes to the Docker engine, and its tags are printed. With --push or -o it goes there
     instead, and NAME@DIGEST is printed. SOURCE_DATE_EPOCH sets its date.
     """
-    with open_project(**options) as project:
+    with open_project(options) as project:
         built = project.build(
             tags, push=push, output=output, platforms=platform, compression=compression
         )
@@ -87,7 +87,7 @@ def render(
 
     Needs no engine. Prints the Dockerfile's path.
     """
-    with open_project(**options) as project:
+    with open_project(options) as project:
         rendering = project.render(output, tags, platform=platform)
     flags = ["--platform", rendering.platforms[0].platform] if platform else []
     flags += [word for tag in tags or ["TAG"] for word in ("-t", tag)]
@@ -98,7 +98,7 @@ def render(
         say(str(rendering.dockerfile))
 
 
-def _summarise(made: Contents, headline: str, next_commands: Sequence[Sequence[str]]) -> None:
+def _summarise(made: ImageContents, headline: str, next_commands: Sequence[Sequence[str]]) -> None:
     """On stderr, so that stdout holds the result alone."""
     print_problems(made.problems)
     base = made.base

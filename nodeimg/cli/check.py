@@ -23,7 +23,7 @@ def validate(tags: Sequence[str], as_json: bool, **options: Any) -> None:
 
     Needs no Docker engine, no image registry and no cluster, and never writes addons.lock.
     """
-    with open_project(**options) as project:
+    with open_project(options) as project:
         result = project.validate(tags)
     if as_json:
         print_json(result)
@@ -77,7 +77,7 @@ def lock(
     """
     if names and not update:
         raise click.UsageError("A NAME says which pins to move, so it needs --update.")
-    with open_project(**options) as project:
+    with open_project(options) as project:
         result = project.lock(tags, update=names or update, prune=prune)
     print_problems(result.problems)
     if as_json:

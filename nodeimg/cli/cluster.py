@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -34,34 +34,13 @@ _MAX_LISTED = 40
 @from_option
 @rollout_options
 @json_option
-def up(
-    tags: Sequence[str],
-    name: str | None,
-    config: Path | None,
-    from_image: str | None,
-    start: Sequence[str],
-    inputs: Mapping[str, str],
-    timeout: int | None,
-    logs: Path,
-    as_json: bool,
-    **options: Any,
-) -> None:
+def up(as_json: bool, **options: Any) -> None:
     """Create the cluster with its addons, or bring it up to date, and wait until they work.
 
     kubectl then points at it. A cluster that exists is never deleted.
     """
-    with open_project(**options) as project:
-        cluster = project.up(
-            name,
-            config=config,
-            from_image=from_image,
-            tags=tags,
-            start=start,
-            inputs=inputs,
-            timeout=timeout,
-            logs=logs,
-            use_context=True,
-        )
+    with open_project(options) as project:
+        cluster = project.up(**options, use_context=True)
     assert cluster.applied
     _show(cluster.applied, as_json, dry_run=False)
 
@@ -73,26 +52,14 @@ def up(
 @click.option("--dry-run", is_flag=True, help="Only list what would change.")
 @rollout_options
 @json_option
-def apply(
-    only: Sequence[str],
-    name: str | None,
-    dry_run: bool,
-    start: Sequence[str],
-    inputs: Mapping[str, str],
-    timeout: int | None,
-    logs: Path,
-    as_json: bool,
-    **options: Any,
-) -> None:
+def apply(only: Sequence[str], name: str | None, as_json: bool, **options: Any) -> None:
     """Bring a running kind cluster to addons.yaml, and wait.
 
     Sends changed images, applies changed addons and removes what is gone. With ADDON, only those.
     """
-    with open_project(**options) as project:
-        applied = project.cluster(name).apply(
-            only, start=start, inputs=inputs, dry_run=dry_run, timeout=timeout, logs=logs
-        )
-    _show(applied, as_json, dry_run=dry_run)
+    with open_project(options) as project:
+        applied = project.cluster(name).apply(only, **options)
+    _show(applied, as_json, dry_run=options["dry_run"])
 
 
 @click.command()
@@ -126,7 +93,7 @@ def wait(name: str, timeout: int | None, as_json: bool) -> None:
 @json_option
 def down(addons: str, name: str | None, config: Path | None, as_json: bool) -> None:
     """Delete the cluster."""
-    with open_project(addons=addons) as project:
+    with open_project({"addons": addons}) as project:
         cluster = project.cluster(name, config=config)
         deleted = cluster.delete()
     if as_json:

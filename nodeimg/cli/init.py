@@ -42,7 +42,7 @@ def init(
     if schema:
         click.echo(ADDONS_SCHEMA.read_bytes(), nl=False)
         return
-    with open_project(addons=addons, sets=sets) as project:
+    with open_project({"addons": addons, "sets": sets}) as project:
         starter = project.init(names, kind_config=kind_config)
     if as_json:
         print_json(starter)

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
 
+_OF_THE_PROJECT = ("addons", "base", "images", "locked", "offline")
+
 
 def together(*options: Decorator) -> Decorator:
     def decorate(command: Command) -> Command:
@@ -147,11 +149,16 @@ def image_options(*, tag_required: bool = False) -> Decorator:
 
 
 @contextmanager
-def open_project(*, sets: Sequence[str] = (), **options: Any) -> Iterator[Project]:
-    """The project that the options describe. Print results after the block, which draws."""
+def open_project(options: dict[str, Any]) -> Iterator[Project]:
+    """Takes a project's own options out of `options`, which leaves those of the job.
+
+    Print results after the block, which draws progress.
+    """
     from nodeimg.api.project import Project
     from nodeimg.cli.progress import show_progress
     from nodeimg.config.vars import parse_sets
 
+    own = {name: options.pop(name) for name in _OF_THE_PROJECT if name in options}
+    vars = parse_sets(options.pop("sets", ()))
     with show_progress() as progress:
-        yield Project(vars=parse_sets(sets), progress=progress, **options)
+        yield Project(vars=vars, progress=progress, **own)

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import click
@@ -40,41 +39,17 @@ class _WithCommand(click.Command):
 @rollout_options
 @click.option("--learn", is_flag=True, help="Add the images that were pulled to images.extra.")
 @json_option
-def test(
-    image: str | None,
-    command: Sequence[str],
-    tags: Sequence[str],
-    config: Path | None,
-    from_image: str | None,
-    start: Sequence[str],
-    inputs: Mapping[str, str],
-    timeout: int | None,
-    logs: Path,
-    learn: bool,
-    as_json: bool,
-    **options: Any,
-) -> None:
+def test(command: Sequence[str], learn: bool, as_json: bool, **options: Any) -> None:
     """Boot the addons, or IMAGE, in a throwaway cluster, and run COMMAND against it.
 
     Exits as COMMAND does. With none, fails if a node pulls what images.skip does not allow.
     """
-    with open_project(**options) as project:
-        trial = project.test(
-            command,
-            image=image,
-            config=config,
-            from_image=from_image,
-            tags=tags,
-            start=start,
-            inputs=inputs,
-            timeout=timeout,
-            logs=logs,
-            learn=learn,
-            stdout=sys.stderr if as_json else None,
-        )
+    addons, stdout = options["addons"], sys.stderr if as_json else None
+    with open_project(options) as project:
+        trial = project.test(command, learn=learn, stdout=stdout, **options)
     print_problems(trial.problems)
     if learn:
-        _say_learned(options["addons"], trial.learned, err=True)
+        _say_learned(addons, trial.learned, err=True)
     if trial.logs:
         say(f"The cluster's logs are in {trial.logs}.", err=True)
     if as_json:
@@ -98,7 +73,7 @@ def test(
 @json_option
 def learn(name: str | None, as_json: bool, **options: Any) -> None:
     """Add the images that a cluster's nodes had to pull to images.extra."""
-    with open_project(**options) as project:
+    with open_project(options) as project:
         learned = project.cluster(name).learn()
     if as_json:
         print_json(learned)

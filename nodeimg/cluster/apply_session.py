@@ -14,7 +14,7 @@ from nodeimg.support.resources import NODE_FILES
 from nodeimg.support.tools import tool_output
 
 
-class Session:
+class NodeSession:
     """Files go by `addons/PATH` and `state/PATH`."""
 
     def __init__(self, requests: SimpleQueue[bytes | None], output: Iterator[bytes]) -> None:
@@ -54,7 +54,7 @@ class Session:
 
 
 @contextmanager
-def session(node: Node) -> Iterator[Session]:
+def session(node: Node) -> Iterator[NodeSession]:
     """Only one is open for a node at a time; the next waits in its first request."""
     script = "".join(
         (NODE_FILES / "lib" / name).read_text() for name in ("common.sh", "session.bash")
@@ -63,7 +63,7 @@ def session(node: Node) -> Iterator[Session]:
     argv = node.command("bash", "-u", "-o", "pipefail", "-c", script, stdin=True)
     with closing(tool_output(argv, stdin=iter(requests.get, None))) as output:
         try:
-            yield Session(requests, output)
+            yield NodeSession(requests, output)
         finally:
             requests.put(None)
         list(output)

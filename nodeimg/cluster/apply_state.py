@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import orjson
 
-from nodeimg.cluster.apply_session import Session
+from nodeimg.cluster.apply_session import NodeSession
 from nodeimg.kube.model import Json
 from nodeimg.plan.index import INDEX, checks_file, inventory_file, tasks_file
 from nodeimg.plan.model import FORMAT
@@ -38,7 +38,7 @@ class NodeState:
     `converted` are the files that a plan of format 1 lacks.
     """
 
-    session: Session
+    session: NodeSession
     index: Json
     status: Json
     started: frozenset[str]
@@ -73,7 +73,7 @@ class NodeState:
         return {cause["object"] for a in failed if a["name"] == addon for cause in a["causes"]}
 
 
-def read_state(session: Session, *, dry_run: bool) -> NodeState:
+def read_state(session: NodeSession, *, dry_run: bool) -> NodeState:
     plan, status, started, epochs = session.read(
         [f"addons/{INDEX}", "status", "state/started", "state/epochs"]
     )

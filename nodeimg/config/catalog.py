@@ -19,7 +19,7 @@ _VERSION = re.compile(r"v?([0-9]{1,9}\.[0-9]{1,9})(\.[0-9]{1,9}(-[0-9A-Za-z.]+)?
 
 
 @dataclass(frozen=True)
-class Release:
+class ListedVersion:
     """A listed version, and the first and last Kubernetes that its makers support it on.
 
     `parts` holds the versions of other projects that it is installed with.
@@ -57,10 +57,10 @@ class Listing:
     ports: tuple[int, ...]
     since: str
     brings: str | None
-    releases: tuple[Release, ...]
+    releases: tuple[ListedVersion, ...]
     addon: Mapping[str, Any]
 
-    def default(self, kubernetes: str | None) -> Release:
+    def default(self, kubernetes: str | None) -> ListedVersion:
         """The newest release that supports this Kubernetes, else the one that comes nearest."""
         if kubernetes is None:
             return self.releases[0]
@@ -131,7 +131,7 @@ def _read(name: str) -> Listing:
     path = CATALOG / f"{name}.yaml"
     data = yaml.load(path.read_bytes(), yaml.CSafeLoader)
     releases = tuple(
-        Release(
+        ListedVersion(
             version=row["version"],
             oldest=row["kubernetes"]["min"],
             newest=row["kubernetes"].get("max"),
@@ -185,13 +185,13 @@ def _full_version(found: Listing, wanted: str, at: Location | None) -> str:
     )
 
 
-def _nearest(found: Listing, version: str) -> Release:
+def _nearest(found: Listing, version: str) -> ListedVersion:
     """The release whose settings serve `version`: the newest of its minor or an earlier one."""
     earlier = (r for r in found.releases if _minor(r.version) <= _minor(version))
     return next(earlier, found.releases[-1])
 
 
-def _mismatch(found: Listing, release: Release, version: str, kubernetes: str) -> str | None:
+def _mismatch(found: Listing, release: ListedVersion, version: str, kubernetes: str) -> str | None:
     fixed = [image for image in release.images if "${version}" not in image]
     if fixed and version != release.version:
         return (

@@ -51,34 +51,25 @@ _DNS = {
 }
 
 
-@dataclass(frozen=True)
-class Unwatched:
-    """An object that can be faulty while `wait` says that its addon is ready."""
-
-    addon: str
-    object: str
-    reason: str
-
-
 def checks_of(addons: Sequence[Addon], admissions: Mapping[str, Admission]) -> Mapping[str, Json]:
     """Each addon's checks, by its name."""
     maker = _Checks(addons)
     return {addon.spec.name: maker.of(addon, admissions[addon.spec.name]) for addon in addons}
 
 
-def unwatched(files: Mapping[str, bytes]) -> list[Unwatched]:
-    """As far as a plan's files tell. In a cluster, an object's own status may add a check."""
+def unwatched(files: Mapping[str, bytes]) -> list[tuple[str, str, str]]:
+    """Each as addon, object and reason. In a cluster, an object's status may add a check."""
     addons = [orjson.loads(data) for path, data in files.items() if path.startswith("checks/")]
     provided = {name for addon in addons for name in addon["checks"]["provides"]}
     found = []
     for addon in addons:
         name, checks = addon["name"], addon["checks"]
-        found += [Unwatched(name, e["object"], e["unwatched"]) for e in checks["unwatched"]]
+        found += [(name, e["object"], e["unwatched"]) for e in checks["unwatched"]]
         for check in checks["objects"]:
             lacks = "requires" in check and check["requires"] not in provided
             if lacks or (check["check"] == "conditions" and check["plural"]):
                 path = "/".join(filter(None, (check["namespace"], check["name"])))
-                found.append(Unwatched(name, f"{check['kind']} {path}", check["otherwise"]))
+                found.append((name, f"{check['kind']} {path}", check["otherwise"]))
     return found
 
 

@@ -36,10 +36,10 @@ def fetch_chart(source: HelmSource, pins: Pins, ctx: Context, cluster: ClusterVi
         return memo_key(inputs, unchecked, lookups, [cluster.find(Lookup(*one)) for one in lookups])
 
     def render() -> Fetched:
-        from nodeimg.sources.helm.render import Rendering
+        from nodeimg.sources.helm.render import HelmOutput
 
         with ctx.progress.task(f"Rendering chart {chart.shown}"):
-            rendering = Rendering(chart, values, helm, release, namespace, cluster, ctx)
+            rendering = HelmOutput(chart, values, helm, release, namespace, cluster, ctx)
             fetched = rendering.run()
         run = [list(astuple(one)) for one in rendering.lookups], rendering.unchecked
         keep(ctx.cache, key(*run), fetched)

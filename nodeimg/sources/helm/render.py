@@ -39,7 +39,7 @@ _NO_RELEASE = Problem(
 )
 
 
-class Rendering:
+class HelmOutput:
     """After `run`, `lookups` holds what the chart asked for, with the answers.
 
     `unchecked`: the values' schema is left out, since helm would make a request for it.

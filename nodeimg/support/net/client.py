@@ -15,7 +15,7 @@ from urllib.parse import unquote, urljoin, urlsplit
 
 from nodeimg import __version__
 from nodeimg.support.errors import NodeimgError, Unavailable
-from nodeimg.support.net.retry import Gate, Transient, retry_after, retrying
+from nodeimg.support.net.retry import Throttle, Transient, retry_after, retrying
 from nodeimg.support.net.urls import is_loopback, origin, redact
 
 if TYPE_CHECKING:
@@ -106,7 +106,7 @@ class Http:
     def __init__(self, offline: bool = False) -> None:
         self.offline = offline
         self._transports: Transports | None = None
-        self._gates: dict[object, Gate] = {}
+        self._gates: dict[object, Throttle] = {}
         self._lock = threading.Lock()
 
     def get(
@@ -163,7 +163,7 @@ class Http:
 
                 self._transports = Transports()
         host = host_of(request.url)
-        gate = self._gates.setdefault(origin(request.url), Gate())
+        gate = self._gates.setdefault(origin(request.url), Throttle())
         started = gate.wait()
         with self._transports.send(
             request.method,

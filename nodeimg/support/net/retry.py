@@ -53,13 +53,13 @@ def retrying(attempt: Callable[[], T], done: Callable[[], int] = lambda: 0) -> T
                 # An outer `retrying` must not multiply the tries.
                 error.attempts, error.rate_limited = 0, False
                 raise
-            # A server's Gate paces what is rate limited.
+            # A server's Throttle paces what is rate limited.
             backoff = _FIRST_PAUSE * (1 if error.rate_limited else 2 ** min(failures - 1, 4))
             # Jitter keeps threads, and the jobs of a matrix, from coming back together.
             time.sleep(error.pause + backoff * random.SystemRandom().uniform(0.5, 1.5))
 
 
-class Gate:
+class Throttle:
     """Spaces out the requests of all threads to one server, once it has answered 429."""
 
     def __init__(self) -> None:

@@ -74,3 +74,12 @@ def test_a_variable_that_is_not_utf_8_is_refused(tmp_path):
     write(tmp_path, {"addons.yaml": CONFIG, "app.yaml": obj(data={"a": "${vars.a}"})})
     code, result = validate("--set", "a=\udcff", cwd=tmp_path)
     assert (code, result["problems"][0]["message"]) == (2, "the value of --set a is not UTF-8")
+
+
+def test_it_says_which_objects_are_not_watched(tmp_path):
+    addons = [{"manifests": ["app.yaml"], "wait": [{"ignore": "pod/a"}]}]
+    write(tmp_path, {"addons.yaml": {**CONFIG, "addons": addons}, "app.yaml": pod()})
+    (listed,) = validate(cwd=tmp_path)[1]["unwatched"]
+    assert (listed["addon"], listed["object"]) == ("app", "Pod default/a")
+    printed = nodeimg("validate", cwd=tmp_path).stdout
+    assert f"not watched for readiness:\n  Pod default/a: {listed['reason']}\n" in printed

@@ -228,7 +228,7 @@ def test_what_no_addon_can_make_ready_is_listed_and_not_waited_for(node, start):
     files = start(*NEED_A_PROVIDER)
     code, status = node.wait("--timeout", "30")
     assert code == 0
-    assert status["unwatched"] == [vars(entry) for entry in unwatched(files)]
+    assert [(e["addon"], e["object"], e["reason"]) for e in status["unwatched"]] == unwatched(files)
     assert {entry["object"].split()[0]: entry["reason"] for entry in status["unwatched"]} == {
         "Gateway": "no addon brings its controller",
         "ClusterServiceVersion": "no addon brings its controller",

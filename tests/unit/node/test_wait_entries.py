@@ -83,7 +83,7 @@ def test_ignore_names_objects_as_kubectl_does(plan, entry, ignored):
         custom("example.com", "Widget", "b", labels={"lazy": ""}),
     ]
     found = unwatched(plan(inline("a", WIDGET, *widgets, wait=[entry])))
-    assert [entry.object for entry in found] == [f"Widget default/{name}" for name in ignored]
+    assert [entry[1] for entry in found] == [f"Widget default/{name}" for name in ignored]
 
 
 def test_an_ignored_object_holds_nothing_up(node, plan, namespace):
