@@ -73,7 +73,11 @@ def _type_remedy(value: Any, wanted: tuple[type, ...]) -> str | None:
         return "Start each item with `- `."
     if dict in wanted:
         return "Write its fields as `name: value`, with a space after the colon and no `- `."
-    return "Write it without quotes." if isinstance(value, str) else "Write a single value."
+    if not isinstance(value, str):
+        return "Write a single value."
+    if re.fullmatch(r"(?i)[-+]?[0-9.]+|true|false", value):
+        return "Write it without quotes."
+    return "Write true or false." if bool in wanted else "Write it in digits, with no unit."
 
 
 def _quantity_fault(value: Any, path: FieldPath) -> Finding | None:
