@@ -67,13 +67,12 @@ def _update(
     use_context: bool,
 ) -> None:
     name = deployment.applied.cluster
-    context = deployment.pool.submit(kind.use_context, name) if use_context else None
     found = deployment.look_at(nodes)
+    if use_context:
+        kind.use_context(name, found.authority)
     config = _load_for(run, found, on_top=bool(from_image))
     creating.refuse_drift(run, nodes[0], found, config, given, from_image)
     deployment.apply(config, found)
-    if context:
-        context.result()
 
 
 def apply(
@@ -103,7 +102,7 @@ class Deployment:
 
     def __init__(self, run: Run, name: str, wishes: Wishes) -> None:
         self.applied = Applied(name)
-        self.pool = ThreadPoolExecutor(16)
+        self._pool = ThreadPoolExecutor(16)
         self._run, self._wishes = run, wishes
         self._nodes: Sequence[Node] = ()
         self._held: dict[Node, Future[dict[str, str]]] = {}
@@ -112,7 +111,7 @@ class Deployment:
         return self
 
     def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
-        self.pool.shutdown(wait=False, cancel_futures=True)
+        self._pool.shutdown(wait=False, cancel_futures=True)
         self._note(seconds=self._run.seconds)
         if isinstance(error, NodeimgError):
             if isinstance(error, Failure) and isinstance(error.result, Verdict):
@@ -152,7 +151,7 @@ class Deployment:
 
     def look_at(self, nodes: Sequence[Node]) -> Survey:
         self._nodes = nodes
-        self._held = {node: self.pool.submit(images.holdings, node) for node in nodes}
+        self._held = {node: self._pool.submit(images.holdings, node) for node in nodes}
         return survey(nodes[0])
 
     def apply(

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -79,8 +80,18 @@ def delete(name: str, kubeconfig: Path | None) -> bool:
     return existed
 
 
-def use_context(name: str) -> None:
-    """Makes the cluster the current context of the user's kubeconfig."""
+def use_context(name: str, authority: str) -> None:
+    """Makes the cluster the current context of the user's kubeconfig, unless it is that already.
+
+    `authority`, its CA certificate in base64, tells it from an earlier cluster of the same name.
+    """
+    first = (
+        os.environ.get("KUBECONFIG", "").partition(os.pathsep)[0] or Path.home() / ".kube/config"
+    )
+    with suppress(OSError):
+        words = Path(first).read_text(errors="replace").split()
+        if authority in words and ("current-context:", f"kind-{name}") in pairwise(words):
+            return
     run_tool(_kind("export", "kubeconfig", name, None))
 
 

@@ -13,6 +13,7 @@ from nodeimg.support.tools import ToolFailed
 
 _SURVEY = f"""
     echo "$(cat /kind/version)" && uname -m
+    echo "$(base64 --wrap=0 /etc/kubernetes/pki/ca.crt)"
     echo "$(sha256sum {PLAN} 2>/dev/null)"
     cat {CREATION} 2>/dev/null || echo null
 """
@@ -35,17 +36,21 @@ class Creation:
 
 @dataclass(frozen=True)
 class Survey:
-    """`baked_plan` is the digest of the node's plan: its image's, until the first `apply`."""
+    """`baked_plan` is the digest of the node's plan: its image's, until the first `apply`.
+
+    `authority` is the cluster's CA certificate, in base64.
+    """
 
     kubernetes: str
     machine: str
+    authority: str
     baked_plan: str | None
     creation: Creation | None
 
 
 def survey(node: Node) -> Survey:
     try:
-        kubernetes, machine, plan, created = node.output("sh", "-ec", _SURVEY).split("\n", 3)
+        lines = node.output("sh", "-ec", _SURVEY).split("\n", 4)
     except ToolFailed as error:
         if (state := node.state()) == "running":
             raise
@@ -54,9 +59,10 @@ def survey(node: Node) -> Survey:
         raise NodeimgError(
             f"the node {node.name} is {state}", remedy, code=ExitCode.NO_CLUSTER
         ) from error
+    kubernetes, machine, authority, plan, created = lines
     fields = json.loads(created)
     digest = f"sha256:{plan.split()[0]}" if plan else None
-    return Survey(kubernetes, machine, digest, fields and Creation(**fields))
+    return Survey(kubernetes, machine, authority, digest, fields and Creation(**fields))
 
 
 def lacks_any(node: Node, paths: Sequence[str]) -> bool:

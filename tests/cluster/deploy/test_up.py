@@ -55,6 +55,12 @@ def test_with_no_change_nothing_is_written(app):
     assert versions() == before
 
 
+def test_up_points_kubectl_back_at_the_cluster(app):
+    app.cluster.kubectl("config", "unset", "current-context")
+    app.run("up")
+    assert app.cluster.kubectl("config", "current-context").stdout == f"kind-{app.cluster.name}\n"
+
+
 def test_a_dry_run_lists_what_up_then_does(app):
     app.addons["settings"] = inline("settings", config_map("settings", text="two"))
     del app.addons["login"]
