@@ -46,7 +46,12 @@ def _build_dockerfile(
     text = dockerfile.render(start, layers, blueprint.labels)
     with ctx.progress.task("Building in the engine") as advance:
         context = tar_stream({"Dockerfile": text, **dockerfile.layer_files(layers)}, advance)
-        return engine.build(context, blueprint.base.platform)
+        try:
+            return engine.build(context, blueprint.base.platform)
+        except Unavailable:
+            if start != base_id:
+                engine.discard(start)
+            raise
 
 
 def _held_base(base: Image, engine: Engine) -> str | None:
