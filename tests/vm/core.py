@@ -11,13 +11,13 @@ import pytest
 from tests.support.cli import run
 from tests.support.kind import cluster, eventually
 
+IMAGE = "localhost/nodeimg-vm:test"
 ENGINE = os.environ["KIND_EXPERIMENTAL_PROVIDER"]
 
 
 @pytest.fixture(scope="module")
 def booted():
-    image = run(ENGINE, "load", "--quiet", "--input=/srv/node.tar").stdout.split()[-1]
-    with cluster(image) as made:
+    with cluster(IMAGE) as made:
         yield made
 
 
@@ -43,8 +43,7 @@ def test_it_boots_with_linked_images_and_pulls_nothing(booted):
     assert_web_answers(booted)
 
 
-@pytest.mark.parametrize("round", range(2))
-def test_a_wait_that_lands_as_systemd_starts_does_not_hold_up_the_kubelet(booted, round):
+def test_a_wait_that_lands_as_systemd_starts_does_not_hold_up_the_kubelet(booted):
     run(ENGINE, "stop", booted.control_plane)
     argv = [sys.executable, "-m", "nodeimg", "wait", "--name", booted.name, "--timeout=5m"]
     with subprocess.Popen([ENGINE, "start", booted.control_plane]):

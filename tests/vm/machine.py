@@ -18,7 +18,7 @@ from tests.lab.tools import TOOLS
 
 TOP = Path(__file__).parents[2]
 # The guest's clock runs this many times slower, which stretches every timeout.
-_SLOWER = 4
+_SLOWER = 3
 
 
 def fill(root: Path) -> None:
@@ -70,8 +70,11 @@ def main(node_image: str, *engines: str) -> int:
         root.mkdir()
         fill(root)
         shutil.move(node_image, root / "srv/node.tar")
+        engines = engines or ("docker", "podman")
+        namespaces = ("unshare", "--mount", "--net", "--pid", "--fork", "--kill-child")
+        host.call(*namespaces, root / "usr/local/bin/load-image", root, *engines, env={})
         host.call("mkfs.ext4", "-q", "-d", root, disk, "24G")
-        return boot(root, disk, engines or ("docker", "podman"))
+        return boot(root, disk, engines)
 
 
 if __name__ == "__main__":
