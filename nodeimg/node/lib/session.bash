@@ -53,7 +53,7 @@ request_reread_inputs() { [[ ! -e $RUN/inputs-are-read ]] || request_stop; }
 # plan.json goes last, and what the plan before it had after that.
 request_commit() {
   local file obsolete=()
-  mkdir -p "$ADDONS" && cp -r --remove-destination "$INCOMING"/addons/* "$ADDONS" || return
+  mkdir -p "$ADDONS" && cp -R --remove-destination "$INCOMING"/addons/* "$ADDONS" || return
   request_store && install_unit || return
   cp "$INCOMING/plan.json" "$ADDONS/plan.new" && mv "$ADDONS/plan.new" "$ADDONS/plan.json" || return
   for file in "$LIB"/*.sh; do [[ -e $INCOMING/addons/lib/${file##*/} ]] || obsolete+=("$file"); done
