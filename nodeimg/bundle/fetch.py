@@ -33,8 +33,8 @@ _SUBRESOURCES = (
 
 def fetch_all(config: Config, ctx: Context) -> list[FetchedAddon]:
     """In the order of `config.addons`."""
-    charts = [spec for spec in config.addons if _has_chart(spec)]
-    plain = {spec.name: _Shown() for spec in config.addons if not _has_chart(spec)}
+    charts = [spec for spec in config.addons if has_chart(spec)]
+    plain = {spec.name: _Shown() for spec in config.addons if not has_chart(spec)}
     inputs = _fetch(config, ctx, plain)
     earlier = _earlier_addons(config.addons) if charts else {}
     shown: dict[str, _Shown] = {}
@@ -95,7 +95,7 @@ def _place(body: Json) -> tuple[str, str]:
     return namespace, body["metadata"].get("name") or ""
 
 
-def _has_chart(spec: AddonSpec) -> bool:
+def has_chart(spec: AddonSpec) -> bool:
     return any(isinstance(source, HelmSource) for source in spec.sources)
 
 

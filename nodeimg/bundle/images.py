@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from nodeimg.bundle.model import ImageUse
-from nodeimg.bundle.replacing import Replacer
+from nodeimg.bundle.model import AddonImages, ImageUse
+from nodeimg.bundle.replacing import Replacer, replaced, unused
 from nodeimg.config.model import ImageOptions
 from nodeimg.kube.api import Api
 from nodeimg.kube.fields import Finding, dig, walk
@@ -31,27 +31,58 @@ from nodeimg.validate.between_addons import ByAddon
 from nodeimg.validate.constraints import is_filled_at_boot
 
 
-@dataclass(frozen=True)
-class Images:
-    preloaded: tuple[ImageUse, ...]
-    candidates: tuple[str, ...]
-    problems: tuple[Problem, ...]
-
-
-def choose_images(addons: ByAddon, options: ImageOptions, api: Api) -> Images:
+def choose_images(
+    addons: ByAddon, options: ImageOptions, api: Api
+) -> dict[str, tuple[AddonImages, list[Problem]]]:
     """Also edits the objects: applies `images.replace`, and makes pods use what is preloaded."""
-    objects = [obj for found in addons.values() for obj in found]
-    problems: list[Problem] = []
-    if options.replace:
-        replacer = Replacer(options.replace)
-        problems += [problem for obj in objects for problem in replacer.edit(obj)]
-        problems += replacer.unused()
-        extra = tuple(replacer.done.get(image, image) for image in options.extra)
-        options = replace(options, extra=extra)
-    chooser = _Chooser(objects, options, api)
-    for addon, found in addons.items():
-        problems += chooser.add_addon(addon, found)
-    return Images(*chooser.finish(), tuple(problems))
+    replacers = {addon: Replacer(options.replace) for addon in addons}
+    problems: dict[str, list[Problem]] = {addon: [] for addon in addons}
+    for addon, objects in addons.items() if options.replace else ():
+        problems[addon] += (problem for obj in objects for problem in replacers[addon].edit(obj))
+    chooser = _Chooser([obj for objects in addons.values() for obj in objects], options, api)
+    return {
+        name: (chooser.of(name, objects, replacers[name].named, problems[name]), problems[name])
+        for name, objects in addons.items()
+    }
+
+
+def join_images(
+    addons: Sequence[AddonImages], options: ImageOptions
+) -> tuple[tuple[ImageUse, ...], tuple[str, ...], list[Problem]]:
+    """The images to preload, those to suggest, and the rules of `replace` that fit nothing."""
+    named = {image for addon in addons for image in addon.named}
+    extra = (replaced(i, options.replace) if i in named else i for i in options.extra)
+    uses = [use for addon in addons for use in addon.uses]
+    if any(addon.injects for addon in addons):
+        uses += (use for addon in addons for use in addon.proxies if not options.skips(use.image))
+    uses += (ImageUse(image, None) for image in (*extra, *options.local) if reference_of(image))
+    preloaded = _merged(uses)
+    taken = {None, *(reference_of(use.image) for use in preloaded)}
+    candidates = {c for addon in addons for c in addon.candidates if reference_of(c) not in taken}
+    suggested = tuple(sorted(c for c in candidates if not options.skips(c)))
+    return preloaded, suggested, list(unused(options.replace, named))
+
+
+def _merged(uses: Iterable[ImageUse]) -> tuple[ImageUse, ...]:
+    found: dict[str, ImageUse] = {}
+    for use in uses:
+        if (first := found.setdefault(use.image, use)) is not use:
+            found[use.image] = replace(
+                first,
+                addons=tuple(dict.fromkeys(first.addons + use.addons)),
+                never_pulled=first.never_pulled or use.never_pulled,
+                as_volume=first.as_volume or use.as_volume,
+                in_user_namespace=first.in_user_namespace or use.in_user_namespace,
+                only_on=first.only_on if first.only_on == use.only_on else None,
+            )
+    return tuple(found.values())
+
+
+@dataclass
+class _Found:
+    uses: list[ImageUse] = field(default_factory=list)
+    candidates: set[str] = field(default_factory=set)
+    injects: bool = False
 
 
 class _Chooser:
@@ -60,51 +91,50 @@ class _Chooser:
         self._options = options
         self._api = api
         self._patterns = [entry for entry in options.local if reference_of(entry) is None]
-        self._listed = [entry for entry in (*options.extra, *options.local) if reference_of(entry)]
-        self._listed_references = set(map(reference_of, self._listed))
+        extra = (*options.extra, *(replaced(image, options.replace) for image in options.extra))
+        self._listed_references = set(map(reference_of, (*extra, *options.local)))
         self._runtime_classes = {o.name: o.body for o in objects if o.kind == "RuntimeClass"}
         self._kinds = Counter((obj.group, obj.kind) for obj in objects)
-        self._uses: dict[str, ImageUse] = {}
-        self._candidates: set[str] = set()
-        self._proxies: list[ImageUse] = []
-        self._injects = False
 
-    def add_addon(self, addon: str, objects: Sequence[ManifestObject]) -> Iterator[Problem]:
+    def of(
+        self,
+        addon: str,
+        objects: Sequence[ManifestObject],
+        named: set[str],
+        problems: list[Problem],
+    ) -> AddonImages:
+        """Adds to `problems`."""
+        own, proxies = _Found(), []
         changed: list[str] = []
         for obj in objects:
             found = scan(obj)
             for mention in found.mentions:
                 if reference_of(mention.image) is None:
-                    yield from _not_a_reference(obj, mention)
-                elif self._add_mention(addon, obj, mention):
+                    problems += _not_a_reference(obj, mention)
+                elif self._add_mention(addon, obj, mention, own):
                     changed += [mention.image] * stop_pulling(mention, self._api.kind_of(obj))
             whole = {parts.image for parts in found.in_parts}
             words = {t.value[start:end] for t in found.texts for start, end in t.spans()}
-            self._candidates |= whole | (words - _endings(whole))
+            own.candidates |= whole | (words - _endings(whole))
             for parts in found.in_parts:
                 if self._is_listed(parts.image):
                     changed += [parts.image] * stop_pulling_parts(parts)
                 if "proxy" in parts.path[-2:] and reference_of(parts.image):
-                    self._proxies.append(ImageUse(parts.image, obj.at, (addon,)))
+                    proxies.append(ImageUse(parts.image, obj.at, (addon,)))
         if changed:
             message = (
                 f"pull policy Always becomes IfNotPresent for {', '.join(dict.fromkeys(changed))}"
             )
-            yield Problem(message, object=f"addon {addon}", severity="note")
-
-    def finish(self) -> tuple[tuple[ImageUse, ...], tuple[str, ...]]:
-        for use in self._proxies if self._injects else ():
-            if not self._options.skips(use.image):
-                self._add_use(use)
-        for image in self._listed:
-            self._add_use(ImageUse(image, None))
-        taken = {None, *map(reference_of, self._uses)}
-        rest = (c for c in self._candidates if reference_of(c) not in taken)
-        return tuple(self._uses.values()), tuple(
-            sorted(c for c in rest if not self._options.skips(c))
+            problems.append(Problem(message, object=f"addon {addon}", severity="note"))
+        return AddonImages(
+            _merged(own.uses),
+            frozenset(own.candidates),
+            tuple(proxies),
+            own.injects,
+            frozenset(named),
         )
 
-    def _add_mention(self, addon: str, obj: ManifestObject, mention: Mention) -> bool:
+    def _add_mention(self, addon: str, obj: ManifestObject, mention: Mention, own: _Found) -> bool:
         """True if its pod is to use a preloaded image."""
         image, listed = mention.image, self._is_listed(mention.image)
         # A custom resource may say where its pods go in the mapping that names their image.
@@ -112,11 +142,11 @@ class _Chooser:
         if not architectures or (self._options.skips(image) and not listed):
             return False
         if image == INJECTED:
-            self._injects = True
+            own.injects = True
             return True
         is_idle = self._only_offers(obj) and obj.name not in self._asked_for
         if not listed and (is_idle or not is_runnable(mention, obj, self._api.kind_of(obj))):
-            self._candidates.add(image)
+            own.candidates.add(image)
             return False
         use = ImageUse(
             image,
@@ -127,20 +157,8 @@ class _Chooser:
             in_user_namespace=dig(mention.pod, "hostUsers") is False,
             only_on=None if architectures == ARCHITECTURES else min(architectures),
         )
-        self._add_use(use)
+        own.uses.append(use)
         return True
-
-    def _add_use(self, use: ImageUse) -> None:
-        first = self._uses.setdefault(use.image, use)
-        if first is not use:
-            self._uses[use.image] = replace(
-                first,
-                addons=tuple(dict.fromkeys(first.addons + use.addons)),
-                never_pulled=first.never_pulled or use.never_pulled,
-                as_volume=first.as_volume or use.as_volume,
-                in_user_namespace=first.in_user_namespace or use.in_user_namespace,
-                only_on=first.only_on if first.only_on == use.only_on else None,
-            )
 
     def _is_listed(self, image: str) -> bool:
         """Whether `images.extra` or `images.local` asks for it, which wins over `skip`."""

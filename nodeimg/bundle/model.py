@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from nodeimg.kube.model import Json
 from nodeimg.sources.model import Origin
 from nodeimg.support.errors import Location, Problem
 
@@ -34,6 +35,31 @@ class ImageUse:
     as_volume: bool = False
     in_user_namespace: bool = False
     only_on: str | None = None
+
+
+@dataclass(frozen=True)
+class AddonImages:
+    """What one addon's objects say of images.
+
+    `proxies` are used only if some addon `injects`. `named` has each image before `images.replace`.
+    """
+
+    uses: tuple[ImageUse, ...]
+    candidates: frozenset[str]
+    proxies: tuple[ImageUse, ...]
+    injects: bool
+    named: frozenset[str]
+
+
+@dataclass(frozen=True)
+class CheckedAddon:
+    """`entry` is its line in plan.json. After an error that bears on it, it has none, nor files."""
+
+    record: AddonRecord
+    problems: tuple[Problem, ...]
+    images: AddonImages
+    entry: Json | None
+    files: Mapping[str, bytes] = field(repr=False)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from nodeimg.kube.candidates import Text
 from nodeimg.kube.fields import Finding
@@ -11,15 +11,16 @@ from nodeimg.kube.manifest_object import ManifestObject
 from nodeimg.support.errors import Problem
 from nodeimg.support.spelling import did_you_mean
 
+Rules = Sequence[tuple[str, str]]
+
 
 class Replacer:
-    """Edits objects in place. `done` maps each image that it replaced to what took its place."""
+    """Edits objects in place. `named` has every image that they named before."""
 
-    def __init__(self, rules: Sequence[tuple[str, str]]) -> None:
+    def __init__(self, rules: Rules) -> None:
         self._rules = rules
-        self._used: set[str] = set()
-        self._seen: set[str] = set()
-        self.done: dict[str, str] = {}
+        self._made: set[str] = set()
+        self.named: set[str] = set()
 
     def edit(self, obj: ManifestObject) -> Iterator[Problem]:
         found = scan(obj)
@@ -28,15 +29,11 @@ class Replacer:
         for text in found.texts:
             self._edit_text(text)
         for parts in scan(obj).in_parts if found.in_parts else ():
-            if (rule := self._rule_for(parts.image)) and parts.image not in self.done.values():
+            self.named.add(parts.image)
+            if (rule := _rule_for(parts.image, self._rules)) and parts.image not in self._made:
                 message = f"gives {rule[0]} in parts, which `images.replace` cannot change"
                 remedy = "Set the parts with a patch or with the chart's values."
                 yield obj.problem(Finding((), message, remedy), "warning")
-
-    def unused(self) -> Iterator[Problem]:
-        for old in dict.fromkeys(old for old, _ in self._rules if old not in self._used):
-            message = f"no addon names the image {old}, so it is not replaced"
-            yield Problem(message, None, did_you_mean(old, sorted(self._seen)), severity="warning")
 
     def _edit_text(self, text: Text) -> None:
         value, pieces, end = text.value, [], 0
@@ -47,19 +44,31 @@ class Replacer:
         text.holder[text.key] = "".join([*pieces, value[end:]])
 
     def _replaced(self, image: str) -> str:
-        name, version = split_image(image)
-        self._seen.add(name)
-        if not (rule := self._rule_for(image)):
-            return image
-        new_name, new_version = split_image(rule[1])
-        self.done[image] = (new_name or name) + (new_version or version)
-        return self.done[image]
+        self.named.add(image)
+        made = replaced(image, self._rules)
+        if _rule_for(image, self._rules):
+            self._made.add(made)
+        return made
 
-    def _rule_for(self, image: str) -> tuple[str, str] | None:
-        """The last one that fits. One with a tag or a digest fits only that version."""
-        fitting = [rule for rule in self._rules if _fits(rule[0], image)]
-        self._used.update(old for old, _ in fitting)
-        return fitting[-1] if fitting else None
+
+def replaced(image: str, rules: Rules) -> str:
+    if not (rule := _rule_for(image, rules)):
+        return image
+    (name, version), (new_name, new_version) = split_image(image), split_image(rule[1])
+    return (new_name or name) + (new_version or version)
+
+
+def unused(rules: Rules, named: Collection[str]) -> Iterator[Problem]:
+    for old in dict.fromkeys(old for old, _ in rules):
+        if not any(_fits(old, image) for image in named):
+            message = f"no addon names the image {old}, so it is not replaced"
+            names = sorted({split_image(image)[0] for image in named})
+            yield Problem(message, None, did_you_mean(old, names), severity="warning")
+
+
+def _rule_for(image: str, rules: Rules) -> tuple[str, str] | None:
+    """The last one that fits. One with a tag or a digest fits only that version."""
+    return next((rule for rule in reversed(rules) if _fits(rule[0], image)), None)
 
 
 def _fits(old: str, image: str) -> bool:

@@ -13,7 +13,8 @@ from nodeimg.kube.model import Json
 from nodeimg.support.errors import Location, NodeimgError
 from nodeimg.support.yaml.documents import load_documents
 
-_WORD = re.compile(r"[\w.:/@${}<>*+-]+")
+_LETTERS = r"\w./@${}<>*+\-"
+_WORD_WITH_COLON = re.compile(rf"(?<![{_LETTERS}:])[{_LETTERS}]*+:[{_LETTERS}:]++")
 _PINNED = re.compile(r"(?P<name>[a-z0-9][^@]*/[^/:@]+)(:(?P<tag>[\w.-]+))?(?P<digest>@sha256:\w+)?")
 _VERSION = re.compile(r".*\d.*|latest|stable|main|master|edge")
 _CALLED_IMAGE = re.compile(
@@ -54,7 +55,7 @@ class Text:
             for found in _CALLED_IMAGE.finditer(f"{self.label}={text}")
             if found.start(1) >= shift and ("/" in found[1] or ":" in found[1])
         ]
-        pinned = [found.span() for found in _WORD.finditer(text) if _is_pinned(found[0])]
+        pinned = [word.span() for word in _WORD_WITH_COLON.finditer(text) if _is_pinned(word[0])]
         return sorted({*called, *pinned})
 
 
@@ -82,7 +83,7 @@ def texts_of(container: Json) -> Iterator[Text]:
 
 
 def _is_pinned(word: str) -> bool:
-    if ":" not in word or len(word) >= 400 or not (match := _PINNED.fullmatch(word)):
+    if len(word) >= 400 or not (match := _PINNED.fullmatch(word)):
         return False
     tag = match["tag"] or ""
     may_be_port = tag.isdigit() and "." not in word.partition("/")[0]

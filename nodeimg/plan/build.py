@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 
 from nodeimg.config.model import Config
@@ -17,10 +17,9 @@ from nodeimg.plan.cluster import cluster_tasks
 from nodeimg.plan.deadlocks import check_deadlocks
 from nodeimg.plan.filling import check_inputs, default_files, fill_step, fillable, with_filling
 from nodeimg.plan.index import (
-    INDEX,
     checks_file,
     inventory_file,
-    phase_gate,
+    may_define,
     tasks_file,
     turn,
     write_index,
@@ -28,27 +27,28 @@ from nodeimg.plan.index import (
 from nodeimg.plan.inventory import inventory
 from nodeimg.plan.keys import Keys, digest, with_inputs
 from nodeimg.plan.model import Addon
-from nodeimg.plan.order import check_manual, check_needs, order_addons
+from nodeimg.plan.order import check_manual, order_addons
 from nodeimg.plan.readiness import Readiness
 from nodeimg.plan.requests import encode
 from nodeimg.plan.tasks import AddonTasks
 from nodeimg.plan.wait_entries import check_wait_entries
-from nodeimg.support.errors import Problem
+from nodeimg.support.errors import Blamed
 
 
-def check_plan(addons: Sequence[Addon], config: Config, api: Api) -> list[Problem]:
+def check_plan(addons: Sequence[Addon], config: Config, api: Api) -> list[Blamed]:
     """What would keep a boot from ending. Safe on objects that failed their schemas."""
     return [
-        *check_needs([addon.spec for addon in addons]),
         *check_manual(addons),
-        *check_inputs(addons, config.inputs),
+        *((a.spec.name, problem) for a in addons for problem in check_inputs(a, config.inputs)),
         *check_deadlocks(addons),
         *check_wait_entries(addons, api),
     ]
 
 
-def make_plan(addons: Sequence[Addon], config: Config, api: Api) -> dict[str, bytes]:
-    """The files of the node's folder of addons, for addons that passed every check."""
+def plan_addons(
+    addons: Sequence[Addon], config: Config, wanted: Container[str]
+) -> Iterator[tuple[Json, dict[str, bytes]]]:
+    """The entry and the files of each wanted one, of addons that passed every check."""
     prepared = [fillable(_with_names(addon), config.inputs) for addon in addons]
     addons = [addon for addon, _ in prepared]
     order = order_addons([addon.spec for addon in addons])
@@ -56,13 +56,13 @@ def make_plan(addons: Sequence[Addon], config: Config, api: Api) -> dict[str, by
     readiness = Readiness(obj for addon in addons for obj in addon.objects)
     checks = checks_of(addons, webhooks)
 
-    files: dict[str, bytes] = {}
-    entries: list[Json] = []
     for addon, script_inputs in prepared:
         spec, name = addon.spec, addon.spec.name
+        if name not in wanted:
+            continue
         needs = [need for need in spec.needs or () if need in order.follows]
         maker = AddonTasks(addon, webhooks[name], readiness)
-        defined = maker.define([phase_gate(spec.phase), *(["kind"] if _races_kind(addon) else [])])
+        defined = maker.define([may_define(name), *(["kind"] if _races_kind(addon) else [])])
         maker.install(
             needs=[defined, turn(name)],
             built_ins=[
@@ -81,30 +81,30 @@ def make_plan(addons: Sequence[Addon], config: Config, api: Api) -> dict[str, by
             {"name": name, "timeout": spec.timeout_seconds, "checks": checks[name]}
         )
         listed = inventory(addon, tasks, keys, own)
-        files |= own | {inventory_file(name): dump_json(listed)}
-        entries.append(
-            {
-                "name": name,
-                "phase": spec.phase,
-                "timeout": spec.timeout_seconds,
-                "start": spec.start,
-                "follows": order.follows[name],
-                "needs": needs,
-                "inputs": fill.inputs,
-                "images": sorted(
-                    {i for o in listed["objects"].values() for i in o.get("images", ())}
-                ),
-                "content": digest(listed),
-                "key": with_inputs(digest(listed), fill.inputs),
-            }
-        )
+        images = {image for obj in listed["objects"].values() for image in obj.get("images", ())}
+        entry = {
+            "name": name,
+            "phase": spec.phase,
+            "timeout": spec.timeout_seconds,
+            "start": spec.start,
+            "follows": order.follows[name],
+            "needs": needs,
+            "inputs": fill.inputs,
+            "images": sorted(images),
+            "content": digest(listed),
+            "key": with_inputs(digest(listed), fill.inputs),
+        }
+        yield entry, own | {inventory_file(name): dump_json(listed)}
+
+
+def plan_index(entries: Sequence[Json | None], config: Config) -> bytes:
     index = {
         "addons": entries,
         "inputs": sorted(config.inputs),
         "skippedImages": config.images.skip,
         "cluster": Keys("", {}, {}).write(list(cluster_tasks())),
     }
-    return {INDEX: write_index(index), **files}
+    return write_index(index)
 
 
 def _races_kind(addon: Addon) -> bool:

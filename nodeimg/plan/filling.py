@@ -95,25 +95,24 @@ def with_inputs_as_text(obj: KubeObject) -> KubeObject:
     return replace(obj, body={**obj.body, "data": kept, "stringData": moved | given})
 
 
-def check_inputs(addons: Sequence[Addon], inputs: Inputs) -> Iterator[Problem]:
-    for addon in addons:
-        spec, label = addon.spec, f"addon {addon.spec.name}"
-        for obj in map(with_inputs_as_text, addon.objects):
-            if b"${input." in (text := orjson.dumps(obj.body)):
-                yield from _undeclared(text.decode(), inputs, obj.at, str(obj))
-                shown = [obj.api_version, obj.kind, obj.name, obj.namespace, *_keys(obj.body)]
-                yield from _shown(" ".join(shown), inputs, obj.at, str(obj))
-        for wait in spec.extra_waits:
-            yield from _shown(repr(wait), inputs, wait.at or spec.at, label)
-        yield from _undeclared(spec.script or "", inputs, spec.at, label)
-        for match, inside in scripts.uses(spec.script or "", inputs) if inputs else ():
-            if inside == scripts.QUOTED_DOCUMENT:
-                yield Problem(
-                    f"the script has {match[0]} in a quoted here-document, which stays as it is",
-                    spec.at,
-                    "Write <<EOF with no quotes, or put the text in a manifest.",
-                    label,
-                )
+def check_inputs(addon: Addon, inputs: Inputs) -> Iterator[Problem]:
+    spec, label = addon.spec, f"addon {addon.spec.name}"
+    for obj in map(with_inputs_as_text, addon.objects):
+        if b"${input." in (text := orjson.dumps(obj.body)):
+            yield from _undeclared(text.decode(), inputs, obj.at, str(obj))
+            shown = [obj.api_version, obj.kind, obj.name, obj.namespace, *_keys(obj.body)]
+            yield from _shown(" ".join(shown), inputs, obj.at, str(obj))
+    for wait in spec.extra_waits:
+        yield from _shown(repr(wait), inputs, wait.at or spec.at, label)
+    yield from _undeclared(spec.script or "", inputs, spec.at, label)
+    for match, inside in scripts.uses(spec.script or "", inputs) if inputs else ():
+        if inside == scripts.QUOTED_DOCUMENT:
+            yield Problem(
+                f"the script has {match[0]} in a quoted here-document, which stays as it is",
+                spec.at,
+                "Write <<EOF with no quotes, or put the text in a manifest.",
+                label,
+            )
 
 
 def _undeclared(text: str, inputs: Inputs, at: Location, subject: str) -> Iterator[Problem]:

@@ -14,6 +14,8 @@ from nodeimg.kube.model import Json
 from nodeimg.plan.model import FORMAT
 
 INDEX = "plan.json"
+# An API server that gets hundreds of CRDs at once times out on all of them, again and again.
+_DEFINING_AT_ONCE = 4
 
 
 def tasks_file(addon: str) -> str:
@@ -28,9 +30,9 @@ def inventory_file(addon: str) -> str:
     return f"inventory/{addon}.json"
 
 
-def phase_gate(phase: str) -> str:
-    """The task that ends when the earlier phases are usable."""
-    return f"{phase} open"
+def may_define(addon: str) -> str:
+    """The task that ends when the earlier phases are usable, and few others are sending CRDs."""
+    return f"{addon} may define"
 
 
 def turn(addon: str) -> str:
@@ -50,11 +52,14 @@ def _gates(addons: Sequence[Json]) -> Iterator[Json]:
     for phase in PHASES:
         if not (members := [addon for addon in addons if addon["phase"] == phase]):
             continue
-        opened, defined = phase_gate(phase), f"{phase} defined"
+        opened, defined = f"{phase} open", f"{phase} defined"
         yield {"id": opened, "needs": earlier, "after": []}
         # `after`, not `needs`: a refused CRD stops only the addons that wait for its addon.
         yield {"id": defined, "needs": [opened], "after": [f"{a['name']}/define" for a in members]}
-        for addon in members:
+        for place, addon in enumerate(members):
+            lane = [members[place - _DEFINING_AT_ONCE]] if place >= _DEFINING_AT_ONCE else []
+            after = [f"{other['name']}/define" for other in lane]
+            yield {"id": may_define(addon["name"]), "needs": [opened], "after": after}
             ahead = [f"{name}/usable" for name in addon["follows"]]
             ahead += [f"{name}/ready" for name in addon["needs"] if name not in addon["follows"]]
             yield {"id": turn(addon["name"]), "needs": ["kind", defined, *ahead], "after": []}

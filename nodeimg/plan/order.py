@@ -10,7 +10,7 @@ from typing import Any
 from nodeimg.config.model import BUILT_IN_NEEDS, PHASES, AddonSpec
 from nodeimg.kube.model import BUILT_IN_NAMESPACES, is_crd, is_namespace
 from nodeimg.plan.model import Addon
-from nodeimg.support.errors import Problem
+from nodeimg.support.errors import Blamed, Problem
 from nodeimg.support.spelling import did_you_mean
 
 
@@ -127,6 +127,16 @@ def order_addons(specs: Sequence[AddonSpec]) -> Order:
     )
 
 
+def in_boot_order(
+    specs: Sequence[AddonSpec],
+) -> tuple[list[AddonSpec], Mapping[str, Set[str]]]:
+    """Also gives, for each addon, all that it waits for. Takes any specs."""
+    if any(check_needs(specs)):
+        return list(specs), {}
+    ancestors = order_addons(specs).ancestors
+    return sorted(specs, key=lambda spec: len(ancestors[spec.name])), ancestors
+
+
 def _follow_list(one: int, listed_before: int, ancestors: list[int]) -> list[int]:
     """Puts an addon after those listed before it, and gives the edges that this takes."""
     edges = []
@@ -140,7 +150,7 @@ def _follow_list(one: int, listed_before: int, ancestors: list[int]) -> list[int
     return edges
 
 
-def check_manual(addons: Sequence[Addon]) -> Iterator[Problem]:
+def check_manual(addons: Sequence[Addon]) -> Iterator[Blamed]:
     """Finds objects whose namespace or CRD comes only with a manual addon that may not start."""
     specs = [addon.spec for addon in addons]
     if all(spec.start != "manual" for spec in specs) or any(check_needs(specs)):
@@ -162,10 +172,11 @@ def check_manual(addons: Sequence[Addon]) -> Iterator[Problem]:
                     p.start != "manual" or p.name == name or p.name in ancestors[name]
                     for p in found
                 ):
-                    yield Problem(
+                    problem = Problem(
                         f"its {' '.join(wanted)} comes only with the manual addon {found[0].name}",
                         obj.at,
                         f"Give {name} `start: manual` and `needs: [{found[0].name}]`, "
                         f"or move the {wanted[0]} to an addon that starts at boot.",
                         str(obj),
                     )
+                    yield name, problem

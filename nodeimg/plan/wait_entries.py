@@ -6,38 +6,63 @@ from collections.abc import Iterator, Sequence
 
 from nodeimg.config.model import AddonSpec, WaitSpec
 from nodeimg.kube.api import Api
-from nodeimg.kube.model import BUILT_IN_NAMESPACES, group_of
+from nodeimg.kube.model import BUILT_IN_NAMESPACES, KubeObject, group_of
 from nodeimg.kube.selectors import parse_selector
 from nodeimg.plan.kinds import KindNames, defined_names, grants, names_of
 from nodeimg.plan.model import Addon
 from nodeimg.plan.readiness import Readiness, extra_wait
-from nodeimg.support.errors import Location, Problem
+from nodeimg.support.errors import Blamed, Location, Problem
 from nodeimg.support.spelling import closest, did_you_mean
 
 # No controller of Kubernetes' own makes objects of these kinds.
 _MADE_ON_PURPOSE = ("Deployment", "StatefulSet", "DaemonSet", "Service")
 
 
-def check_wait_entries(addons: Sequence[Addon], api: Api) -> Iterator[Problem]:
+def check_wait_entries(addons: Sequence[Addon], api: Api) -> Iterator[Blamed]:
     if not any(addon.spec.extra_waits or addon.spec.ignored for addon in addons):
         return
     known = _Known(addons, api)
     readiness = Readiness(obj for addon in addons for obj in addon.objects)
     for addon in addons:
-        for wait in addon.spec.extra_waits:
-            yield from _check_selector(wait.selector, wait.at)
-            yield from known.check(wait, addon.spec)
-        for entry in addon.spec.ignored:
-            if problems := list(_check_selector(entry.selector, entry.at)):
-                yield from problems
-            elif not any(readiness.matches(entry, obj) for obj in addon.objects):
-                names = (f"{obj.kind.lower()}/{obj.name}" for obj in addon.objects)
-                yield Problem(
-                    f"ignore: {entry.resource} matches no object of the addon {addon.spec.name}",
-                    entry.at,
-                    did_you_mean(entry.resource, names),
-                    severity="warning",
-                )
+        yield from ((addon.spec.name, found) for found in _check(addon, known, readiness))
+
+
+def waits_for_others(spec: AddonSpec, objects: Sequence[KubeObject], api: Api) -> bool:
+    """Whether a `wait` entry names something that these objects alone do not explain."""
+    if not spec.extra_waits:
+        return False
+    kinds, home = _kinds(objects, api), spec.namespace or "default"
+    own = {(obj.kind, obj.namespace or home, obj.name) for obj in objects}
+    for wait in spec.extra_waits:
+        written, _, name = wait.resource.partition("/")
+        for word in written.split(","):
+            kind = next((kind.kind for kind in kinds if kind.is_called(word)), None)
+            place = kind, extra_wait(wait, spec).namespace, name
+            if kind is None or (name and kind in _MADE_ON_PURPOSE and place not in own):
+                return True
+    return False
+
+
+def _check(addon: Addon, known: _Known, readiness: Readiness) -> Iterator[Problem]:
+    for wait in addon.spec.extra_waits:
+        yield from _check_selector(wait.selector, wait.at)
+        yield from known.check(wait, addon.spec)
+    for entry in addon.spec.ignored:
+        if problems := list(_check_selector(entry.selector, entry.at)):
+            yield from problems
+        elif not any(readiness.matches(entry, obj) for obj in addon.objects):
+            names = (f"{obj.kind.lower()}/{obj.name}" for obj in addon.objects)
+            yield Problem(
+                f"ignore: {entry.resource} matches no object of the addon {addon.spec.name}",
+                entry.at,
+                did_you_mean(entry.resource, names),
+                severity="warning",
+            )
+
+
+def _kinds(objects: Sequence[KubeObject], api: Api) -> list[KindNames]:
+    served = (KindNames(group_of(v), k, kind.resource.plural) for (v, k), kind in api.kinds.items())
+    return [*served, *defined_names(objects).values()]
 
 
 def _check_selector(selector: str | None, at: Location | None) -> Iterator[Problem]:
@@ -55,11 +80,7 @@ class _Known:
         self._grants = list(grants(self._objects))
         self._has_script = any(addon.spec.script for addon in addons)
         self._kinds = [
-            *(
-                KindNames(group_of(v), k, kind.resource.plural)
-                for (v, k), kind in api.kinds.items()
-            ),
-            *defined_names(self._objects).values(),
+            *_kinds(self._objects, api),
             *(names_of(obj) for obj in self._objects if not obj.resource),
         ]
 

@@ -159,13 +159,14 @@ def _flatten(value: Any, root: FieldPath) -> Iterator[tuple[FieldPath, Any]]:
 def _object(
     body: Any, document: Document, root: FieldPath, manifest: Manifest, vars: Mapping[str, Any]
 ) -> Iterator[ManifestObject]:
-    if len(orjson.dumps(body)) > limits.MAX_OBJECT_BYTES:
+    if len(text := orjson.dumps(body)) > limits.MAX_OBJECT_BYTES:
         raise limits.too_large_object(document.at())
     at = document.at(root)
     _refuse_other_files(body, at)
     hooks: tuple[str, ...] = ()
     if not manifest.from_chart:
-        body = _filled(body, vars, document, root)
+        if b"${vars." in text or b"${cluster." in text:
+            body = _filled(body, vars, document, root)
     elif not manifest.from_crds and (
         events := dig(body, "metadata", "annotations", "helm.sh/hook")
     ):
@@ -204,9 +205,6 @@ def _refuse_other_files(body: Any, at: Location) -> None:
 
 
 def _filled(body: Json, vars: Mapping[str, Any], document: Document, root: FieldPath) -> Json:
-    text = orjson.dumps(body)
-    if b"${vars." not in text and b"${cluster." not in text:
-        return body
     try:
         filled: Json = substitute(body, vars, document.at(root))
     except InvalidInput as error:

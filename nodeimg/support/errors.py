@@ -61,6 +61,10 @@ def _redact_fields(frozen: Location | Problem, *names: str) -> None:
             object.__setattr__(frozen, name, redact_text(text))
 
 
+Blamed = tuple[str, Problem]
+"""A problem, after the name of the addon that it lies in."""
+
+
 class NodeimgError(Exception):
     """A failure that the CLI prints without a traceback."""
 

@@ -12,7 +12,7 @@ from nodeimg.kube.fields import Finding, dig, spell, walk
 from nodeimg.kube.manifest_object import ManifestObject, Severity
 from nodeimg.kube.model import BUILT_IN_NAMESPACES, Json, KubeObject, Resource, is_crd, is_namespace
 from nodeimg.kube.patches import MergeError, strategic_merge
-from nodeimg.support.errors import Problem
+from nodeimg.support.errors import Blamed, Problem
 from nodeimg.support.spelling import did_you_mean
 
 ByAddon = Mapping[str, Sequence[ManifestObject]]
@@ -22,7 +22,7 @@ _STORAGE_NAMESPACE = "local-path-storage"
 
 def merge_repeats(
     specs: Sequence[AddonSpec], addons: ByAddon, api: Api, waits_for: Callable[[str, str], bool]
-) -> tuple[dict[str, list[ManifestObject]], list[Problem]]:
+) -> tuple[dict[str, list[ManifestObject]], list[Blamed]]:
     """Leaves what kubectl and Helm would, if they installed `specs` in this order.
 
     A repeated object is applied once, in its final form, by the first addon that has it. But a
@@ -46,7 +46,7 @@ def merge_repeats(
                 if earlier.body == obj.body and is_there:
                     continue
                 if earlier.body != obj.body:
-                    problems.append(_differs(earlier, obj))
+                    problems.append((spec.name, _differs(earlier, obj)))
                 if obj.origin == "crds" and is_there:
                     continue
                 at_once = is_there and (holder.start == spec.start)
@@ -118,7 +118,7 @@ def new_namespaces(specs: Sequence[AddonSpec], addons: ByAddon) -> dict[str, Kub
     return made
 
 
-def check_namespaces(specs: Sequence[AddonSpec], addons: ByAddon) -> Iterator[Problem]:
+def check_namespaces(specs: Sequence[AddonSpec], addons: ByAddon) -> Iterator[Blamed]:
     """Warns once for each namespace."""
     known = {*BUILT_IN_NAMESPACES, _STORAGE_NAMESPACE, *(spec.namespace or "" for spec in specs)}
     known.update(name for objects in addons.values() for name in _namespaces(objects))
@@ -132,7 +132,8 @@ def check_namespaces(specs: Sequence[AddonSpec], addons: ByAddon) -> Iterator[Pr
                     "unless an operator or a script creates it."
                 )
                 message = f"no addon creates the namespace {obj.namespace}"
-                yield obj.problem(Finding(("metadata", "namespace"), message, remedy), "warning")
+                finding = Finding(("metadata", "namespace"), message, remedy)
+                yield name, obj.problem(finding, "warning")
 
 
 def _namespaces(objects: Sequence[ManifestObject]) -> Iterator[str]:

@@ -9,9 +9,9 @@ import yaml
 
 from nodeimg.config.model import PHASES, AddonSpec, Base, Config
 from nodeimg.kube.model import KubeObject, Resource
-from nodeimg.plan.build import check_plan, make_plan
+from nodeimg.plan.build import check_plan, plan_addons, plan_index
 from nodeimg.plan.model import Addon
-from nodeimg.plan.order import order_addons
+from nodeimg.plan.order import check_needs, order_addons
 from nodeimg.plan.requests import encode
 from nodeimg.support.errors import Location
 from nodeimg.validate.built_in import built_in
@@ -38,7 +38,10 @@ def addon(name, *objects, **fields):
 class Plan:
     def __init__(self, *addons):
         assert check_plan(addons, CONFIG, API) == []
-        self.files = make_plan(addons, CONFIG, API)
+        planned = list(plan_addons(addons, CONFIG, [addon.spec.name for addon in addons]))
+        self.files = {"plan.json": plan_index([entry for entry, _ in planned], CONFIG)}
+        for _, files in planned:
+            self.files |= files
         index = json.loads(self.files["plan.json"])
         own = [json.loads(self.files[f"tasks/{a['name']}.json"])["tasks"] for a in index["addons"]]
         tasks = chain(index["cluster"], index["gates"], *own)
@@ -112,8 +115,16 @@ def test_any_sound_list_gives_a_plan_that_keeps_needs_phases_and_list_order(seed
     ],
 )
 def test_what_would_hang_is_an_error(addons, words):
-    (problem,) = check_plan(addons, CONFIG, API)
+    blamed = check_plan(addons, CONFIG, API)
+    (problem,) = [*check_needs([addon.spec for addon in addons]), *(found for _, found in blamed)]
     assert words in f"{problem} {problem.remedy}"
+
+
+def test_only_a_few_addons_send_their_definitions_at_once():
+    plan = Plan(*(addon(f"a{n}", obj("v1", "Namespace", f"n{n}"), needs=()) for n in range(12)))
+    first = [n for n in range(12) if not any("/define" in t for t in plan.before[f"a{n}/define"])]
+    assert first == [0, 1, 2, 3]
+    assert {"a3/define", "a7/define"} < plan.before["a11/define"]
 
 
 def test_an_addon_goes_from_definitions_to_custom_resources():

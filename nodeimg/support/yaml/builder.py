@@ -77,7 +77,9 @@ class Builder:
         kind = type(event)
         value: Any
         if kind is ScalarEvent:
-            value = self._scalar(event)
+            value = self._plain.get(event.value)
+            if value is None or event.style or event.tag:
+                value = self._scalar(event)
         elif kind is AliasEvent:
             return self._alias(event, depth)
         elif depth > limits.MAX_DEPTH:

@@ -74,4 +74,5 @@ def test_aliases_cannot_nest_past_the_limit():
 def test_objects_are_counted_over_all_addons(project, monkeypatch):
     monkeypatch.setattr("nodeimg.support.limits.MAX_OBJECTS", 3)
     two = b"---\n".join([HEAD, HEAD])
-    assert "number of objects above 3" in project({"one.yaml": two, "two.yaml": two}).error
+    with pytest.raises(NodeimgError, match=r"addons\.yaml:3: brings the number of objects above 3"):
+        project({"one.yaml": two, "two.yaml": two})
