@@ -13,12 +13,10 @@ from nodeimg.oci.compress import open_layer
 from nodeimg.oci.model import Image
 from nodeimg.oci.rootfs import RootFilesystem
 from nodeimg.oci.tar import XATTR, Inode
-from nodeimg.oci.untar import BadLayer
+from nodeimg.oci.untar import BadLayer, open_stream
 from nodeimg.support.context import Context
 from nodeimg.support.errors import Unavailable
 from nodeimg.support.memo import memo_key
-
-_BUFFER = 1 << 16
 
 
 class BasePath(NamedTuple):
@@ -58,7 +56,7 @@ def entries(
     try:
         with (
             open_layer(blob(base, layer)) as stream,
-            tarfile.open(fileobj=stream, mode="r|", bufsize=_BUFFER) as archive,
+            open_stream(stream) as archive,
         ):
             for member in archive:
                 content = archive.extractfile(member) if member.isfile() else None

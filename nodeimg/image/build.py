@@ -62,18 +62,21 @@ def _blueprint(
     base, blob = target.base.image, resolver.registries.blob
     work = Preloader(blob, ctx.cache, resolver.pool, resolver.unpackers, ctx.progress)
     own = BaseImages(base, work) if config.boot == "quick" and BaseImages.may_be_in(base) else None
-    preloaded = [own.start()] if own else []
+    of_base = [own.start()] if own else []
     small = small_layers(bundle, config, base, blob, ctx)
-    room = _MAX_LAYERS - len(base.layers) - len(preloaded) - len(small)
+    room = _MAX_LAYERS - len(base.layers) - len(of_base) - len(small)
     if room < (3 if target.images or own else 0):
         raise NodeimgError(
             f"the base has {len(base.layers)} layers, and an image can have {_MAX_LAYERS} in all",
             "Build on a base with fewer layers.",
         )
     images = dict(zip(target.images, as_named(target.images), strict=True))
+    preloaded = []
     if images or own:
         packed = {images[name].reference for name in _unlinkable(config, bundle, images)}
-        preloaded += work.layers(list(images.values()), base.platform, room, packed)
+        *of_addons, records = work.layers(list(images.values()), base.platform, room, packed)
+        # The base's take longest to make, and an engine can load the others meanwhile.
+        preloaded = [*of_addons, *of_base, records]
     return Blueprint(
         base=base,
         layers=(*preloaded, *map(finished, small)),

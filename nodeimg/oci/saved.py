@@ -6,7 +6,6 @@ by their digests, so those that the cache has are passed over unread.
 
 from __future__ import annotations
 
-import io
 import json
 import posixpath
 import re
@@ -30,6 +29,7 @@ from nodeimg.oci.documents import (
 from nodeimg.oci.engine import Engine, Json, layers_of
 from nodeimg.oci.layout import NAME_ANNOTATION, TAG_ANNOTATION
 from nodeimg.oci.model import Descriptor, Image, Platform
+from nodeimg.oci.untar import open_stream
 from nodeimg.support.cache import Blob, Cache
 from nodeimg.support.context import Context
 from nodeimg.support.disk import missing, shown
@@ -203,7 +203,7 @@ def _put_manifest(config: Blob, layers: list[Blob], cache: Cache) -> str:
 def _tar_files(stream: IO[bytes], cache: Cache, advance: Callable[[int], None]) -> Iterator[_File]:
     """Each file of a tar, as soon as it is in the cache. Links come last."""
     files, links = {}, {}
-    with closing(tarfile.TarFile(fileobj=_Forward(stream, advance))) as archive:
+    with closing(open_stream(stream, advance)) as archive:
         for member in archive:
             name = posixpath.normpath(member.name)
             if member.issym() or member.islnk():
@@ -221,27 +221,3 @@ def _store(name: str, content: IO[bytes], cache: Cache) -> Blob:
     with cache.writer() as writer:
         shutil.copyfileobj(content, writer, _CHUNK)
         return writer.commit()
-
-
-class _Forward(io.RawIOBase):
-    """A stream that can seek ahead. In its own stream mode, tarfile copies all that it skips."""
-
-    def __init__(self, stream: IO[bytes], advance: Callable[[int], None]) -> None:
-        self._stream, self._advance, self._position = stream, advance, 0
-
-    def read(self, size: int = -1) -> bytes:
-        data = self._stream.read(size)
-        self._position += len(data)
-        self._advance(len(data))
-        return data
-
-    def seek(self, position: int, whence: int = io.SEEK_SET) -> int:
-        while self._position < position and self.read(min(position - self._position, _CHUNK)):
-            pass
-        return self._position
-
-    def seekable(self) -> bool:
-        return True
-
-    def tell(self) -> int:
-        return self._position

@@ -1,15 +1,16 @@
 """Reading a layer's tar headers as Go's archive/tar, and so containerd, reads them.
 
-`tarfile` would take most of a cold build's time, so it sees only the rare sparse file.
+`tarfile` would take most of a cold build's time, so it sees only the rare sparse file, and streams.
 """
 
 from __future__ import annotations
 
+import io
 import os
 import shutil
 import struct
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from tarfile import (
     AREGTYPE,
     BLKTYPE,
@@ -24,7 +25,7 @@ from tarfile import (
     XGLTYPE,
     XHDTYPE,
 )
-from typing import BinaryIO
+from typing import IO, BinaryIO
 
 from nodeimg.oci.tar import BLOCK, XATTR, Inode
 
@@ -33,6 +34,7 @@ _EMPTY = bytes(BLOCK)
 _EXTENSIONS = {XHDTYPE, XGLTYPE, GNUTYPE_LONGNAME, GNUTYPE_LONGLINK}
 _WITHOUT_CONTENT = {LNKTYPE, SYMTYPE, CHRTYPE, BLKTYPE, DIRTYPE, FIFOTYPE}
 _MAX_EXTENSION = 1 << 20
+_SKIP = 1 << 20
 _MAX_ID = 2**32 - 1
 _MAX_TIME = 2**63 // 10**9
 
@@ -169,3 +171,34 @@ def _fill_holes(file: BinaryIO, entry_start: int, inode: Inode) -> None:
             raise ValueError("sparse, but no regular file")
         shutil.copyfileobj(content, file)
     inode.size = file.tell() - inode.offset
+
+
+def open_stream(
+    stream: IO[bytes], advance: Callable[[int], None] = lambda _: None
+) -> tarfile.TarFile:
+    """An archive to be read once, in order. Calls `advance` with the size of each read."""
+    return tarfile.TarFile(fileobj=_Forward(stream, advance))
+
+
+class _Forward(io.RawIOBase):
+    """A stream that can seek ahead. In its own stream mode, tarfile copies all that it skips."""
+
+    def __init__(self, stream: IO[bytes], advance: Callable[[int], None]) -> None:
+        self._stream, self._advance, self._position = stream, advance, 0
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._stream.read(size)
+        self._position += len(data)
+        self._advance(len(data))
+        return data
+
+    def seek(self, position: int, whence: int = io.SEEK_SET) -> int:
+        while self._position < position and self.read(min(position - self._position, _SKIP)):
+            pass
+        return self._position
+
+    def seekable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._position
