@@ -50,6 +50,7 @@ step_announce() {
   [[ -e $STATE/announced ]] && how=set_condition && $how "${applying[@]}" && return
   waiting "Node $HOSTNAME" 'has not registered with an API server that answers'
   until (: <"/dev/tcp/${SERVER_ADDRESS/://}") 2>/dev/null; do nap 0.2; done
+  [[ ! -e $API_IS_STARTING ]] || flock --shared "$API_IS_STARTING" true
   until $how "${applying[@]}"; do nap 0.2; done
   : >"$STATE/announced"
 }

@@ -12,6 +12,7 @@ readonly LOGS=$ROOT/var/log/nodeimg
 readonly STATUS=$LOGS/status.json
 readonly STATE=$ROOT/var/lib/nodeimg/addons # survives a restart
 readonly RUN=$ROOT/run/nodeimg/addons       # does not
+readonly API_IS_STARTING=$ROOT/run/nodeimg/quick/starting # locked by a quick start
 readonly MOUNTED_INPUTS=$ROOT/etc/nodeimg/inputs
 readonly ADMIN_CONF=$ROOT/etc/kubernetes/admin.conf
 readonly KUBEADM_CONF=$ROOT/kind/kubeadm.conf

@@ -72,6 +72,7 @@ hold_clients() {
 release_clients() {
   ((${#held[@]} == 0)) || kill -CONT "${held[@]}"
   held=()
+  flock --unlock "$starting"
 }
 
 # listens PORT…
@@ -158,6 +159,7 @@ quick_init() {
     return
   fi
   note 'kubeadm init'
+  exec {starting}>"$API_IS_STARTING" && flock "$starting"
   trap release_clients EXIT
   if start_cluster; then
     : >"$WORK/kind-is-installing"
