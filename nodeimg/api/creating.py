@@ -16,6 +16,7 @@ from nodeimg.api.run import Run
 from nodeimg.api.waiting import Wishes
 from nodeimg.cluster import kind
 from nodeimg.cluster.apply import give_inputs
+from nodeimg.cluster.apply_update import check_names
 from nodeimg.cluster.kind import KindConfig
 from nodeimg.cluster.node import FIRST_NODE, Node, find_first_node, installed_providers
 from nodeimg.cluster.survey import Creation, Survey, lacks_any, record_creation
@@ -23,9 +24,8 @@ from nodeimg.config.base import default_image_of_kind, host_needs, version_in
 from nodeimg.config.model import Config
 from nodeimg.config.starter import kind_yaml, needs_kind_config
 from nodeimg.support.cache import digest_of
-from nodeimg.support.errors import NodeimgError, Unavailable, UsageError
+from nodeimg.support.errors import NodeimgError, Unavailable
 from nodeimg.support.reference import Reference
-from nodeimg.support.spelling import did_you_mean
 from nodeimg.support.tools import run_tool
 
 
@@ -53,7 +53,8 @@ def recipe_of_project(
             run.check(config)
     else:
         config = run.load(default_base=lambda: _default_base(run))
-        _check_wishes(wishes, config)
+        check_names("input", wishes.inputs, list(config.inputs))
+        check_names("addon", wishes.start, [addon.name for addon in config.addons])
         kubernetes = config.base.kubernetes
     kind_config = _or_derived(given, config)
     _check_host(kubernetes, kind_config)
@@ -99,17 +100,6 @@ def create(name: str, recipe: Recipe, inputs: Mapping[str, str], kubeconfig: Pat
     if not provided.is_set():
         provide(node)
     return node
-
-
-def _check_wishes(wishes: Wishes, config: Config) -> None:
-    for name in wishes.inputs:
-        if name not in config.inputs:
-            remedy = did_you_mean(name, config.inputs) or "Declare it under `inputs`."
-            raise UsageError(f"the addons have no input {name!r}", remedy)
-    names = [addon.name for addon in config.addons]
-    for name in wishes.start:
-        if name not in names:
-            raise UsageError(f"there is no addon {name!r} to start", did_you_mean(name, names))
 
 
 def refuse_drift(

@@ -19,6 +19,7 @@ from nodeimg.api.waiting import Wishes, wait
 from nodeimg.bundle.model import Bundle
 from nodeimg.cluster import images, kind
 from nodeimg.cluster.apply import apply_plan, start_addons
+from nodeimg.cluster.apply_session import session
 from nodeimg.cluster.kind import KindConfig
 from nodeimg.cluster.node import Node, find_nodes
 from nodeimg.cluster.survey import Survey, survey
@@ -26,8 +27,6 @@ from nodeimg.config.model import Config
 from nodeimg.image.preload_records import as_named
 from nodeimg.oci.model import Platform
 from nodeimg.support.errors import ExitCode, InvalidInput, NodeimgError, UsageError
-
-_GONE = ("was deleted", "is gone with its Helm release")
 
 
 def up(
@@ -106,12 +105,15 @@ class Deployment:
         self._run, self._wishes = run, wishes
         self._nodes: Sequence[Node] = ()
         self._held: dict[Node, Future[dict[str, str]]] = {}
+        self._connection = ExitStack()
 
     def __enter__(self) -> Deployment:
         return self
 
     def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
+        with suppress(NodeimgError):
+            self._connection.close()
         self._note(seconds=self._run.seconds)
         if isinstance(error, NodeimgError):
             if isinstance(error, Failure) and isinstance(error.result, Verdict):
@@ -144,13 +146,15 @@ class Deployment:
                 start_addons(self._nodes[0], self._wishes.start)
             self._wait()
             return
-        found = self.look_at(find_nodes(self.applied.cluster))
-        if found.baked_plan:
+        if survey(self._nodes[0]).baked_plan:
             self._wait()
+        found = self.look_at(find_nodes(self.applied.cluster))
         self.apply(self._run.load(running=found.kubernetes), found)
 
     def look_at(self, nodes: Sequence[Node]) -> Survey:
+        """Also starts what `apply` needs from the nodes, to overlap with reading the addons."""
         self._nodes = nodes
+        self._link = self._connection.enter_context(session(nodes[0]))
         self._held = {node: self._pool.submit(images.holdings, node) for node in nodes}
         return survey(nodes[0])
 
@@ -171,8 +175,7 @@ class Deployment:
 
         update = partial(
             apply_plan,
-            self._nodes[0],
-            bundle.files,
+            files=bundle.files,
             project=run.settings.identity,
             owns_baked=self._owns_baked(found),
             only=only,
@@ -180,7 +183,8 @@ class Deployment:
             inputs=wishes.inputs,
             dry_run=dry_run,
         )
-        changes = update(stale_images=shipment.stale, send_images=send)
+        with self._connection:
+            changes = update(self._link, stale_images=shipment.stale, send_images=send)
         self._note(changes=changes)
         if dry_run:
             return
@@ -191,7 +195,8 @@ class Deployment:
             missing = _deleted(failure.result)
             if not missing:
                 raise
-            again = update(stale_images=(), send_images=lambda: None, missing=missing)
+            with session(self._nodes[0]) as link:
+                again = update(link, stale_images=(), send_images=lambda: None, missing=missing)
             self._note(changes=replace(changes, created=(*changes.created, *again.created)))
             self._wait()
 
@@ -223,7 +228,7 @@ class Deployment:
 def _deleted(verdict: object) -> list[str]:
     assert isinstance(verdict, Verdict)
     causes = (cause for addon in verdict.addons for cause in addon.causes)
-    return [cause["object"] for cause in causes if cause["message"].startswith(_GONE)]
+    return [cause["object"] for cause in causes if cause.get("gone")]
 
 
 def _nodes_if_any(name: str) -> Sequence[Node]:

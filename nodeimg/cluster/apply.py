@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 
 import orjson
 
-from nodeimg.cluster.apply_session import node_scripts, session
+from nodeimg.cluster.apply_session import NodeSession, node_scripts, session
 from nodeimg.cluster.apply_state import read_state
 from nodeimg.cluster.apply_update import Changes, Update, Wanted, check_names, input_files
 from nodeimg.cluster.node import Node
@@ -16,7 +16,7 @@ __all__ = ["Changes", "apply_plan", "give_inputs", "start_addons"]
 
 
 def apply_plan(
-    node: Node,
+    link: NodeSession,
     files: Mapping[str, bytes],
     *,
     project: str,
@@ -35,25 +35,24 @@ def apply_plan(
     it. `send_images` is about to change what the tags in `stale_images` stand for. `missing` are
     the labels of objects that somebody has deleted, which are applied again.
     """
-    with session(node) as link:
-        state = read_state(link, dry_run=dry_run)
-        wanted = Wanted(files, project, owns_baked, only, start, inputs, stale_images, missing)
-        update = Update(state, wanted)
-        if not dry_run:
-            if stale_images:
-                link.send({"state/epochs": orjson.dumps(update.epochs)})
-                link.ask("store")
-            send_images()
-        if not update.is_needed():
-            return Changes()
-        if not dry_run:
-            # From here on, no run creates objects that the removal would miss.
-            link.ask("stop")
-        update.plan_removal()
-        if not dry_run:
-            link.send(node_scripts() | update.payload())
-            link.ask("commit")
-        return update.changes()
+    state = read_state(link, dry_run=dry_run)
+    wanted = Wanted(files, project, owns_baked, only, start, inputs, stale_images, missing)
+    update = Update(state, wanted)
+    if not dry_run:
+        if stale_images:
+            link.send({"state/epochs": orjson.dumps(update.epochs)})
+            link.ask("store")
+        send_images()
+    if not update.is_needed():
+        return Changes()
+    if not dry_run:
+        # From here on, no run creates objects that the removal would miss.
+        link.ask("stop")
+    update.plan_removal()
+    if not dry_run:
+        link.send(node_scripts() | update.payload())
+        link.ask("commit")
+    return update.changes()
 
 
 def give_inputs(node: Node, values: Mapping[str, str]) -> None:

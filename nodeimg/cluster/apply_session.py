@@ -20,6 +20,7 @@ class NodeSession:
     def __init__(self, requests: SimpleQueue[bytes | None], output: Iterator[bytes]) -> None:
         self._requests, self._output = requests, output
         self._rest = b""
+        self.has_answered = False
 
     def ask(self, request: str, payload: bytes = b"") -> bytes:
         self._requests.put(f"{request}\n".encode() + payload)
@@ -50,12 +51,13 @@ class NodeSession:
                 raise Unavailable("the node ended the connection", "Run the command again.")
             self._rest += chunk
         answer, self._rest = self._rest[:end], self._rest[end + 1 :]
+        self.has_answered = True
         return answer
 
 
 @contextmanager
 def session(node: Node) -> Iterator[NodeSession]:
-    """Only one is open for a node at a time; the next waits in its first request."""
+    """Connects in the background. Of two on one node, the second waits in its first request."""
     script = "".join(
         (NODE_FILES / "lib" / name).read_text() for name in ("common.sh", "session.bash")
     )
@@ -63,10 +65,12 @@ def session(node: Node) -> Iterator[NodeSession]:
     argv = node.command("bash", "-u", "-o", "pipefail", "-c", script, stdin=True)
     with closing(tool_output(argv, stdin=iter(requests.get, None))) as output:
         try:
-            yield NodeSession(requests, output)
+            next(output)
+            yield (link := NodeSession(requests, output))
         finally:
             requests.put(None)
-        list(output)
+        if link.has_answered:
+            list(output)
 
 
 def node_scripts() -> dict[str, bytes]:

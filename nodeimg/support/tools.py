@@ -102,8 +102,9 @@ def tool_output(
 ) -> Generator[bytes]:
     """The output as it comes, then ToolFailed if the tool failed. Closing it ends the tool.
 
-    `env` is the tool's whole environment, if given. `timeout` is in seconds, for the whole run.
-    A `shielded` tool has a process group of its own, which Ctrl-C at the terminal does not reach.
+    The first chunk is empty, and comes as soon as the tool has started. `env` is the tool's whole
+    environment, if given. `timeout` is in seconds, for the whole run. A `shielded` tool has a
+    process group of its own, which Ctrl-C at the terminal does not reach.
     """
     deadline = None if timeout is None else time.monotonic() + timeout
     with tempfile.TemporaryFile() as errors:
@@ -123,6 +124,7 @@ def tool_output(
         assert process.stdout
         feeder = _Feeder(process, stdin)
         try:
+            yield b""
             yield from _read(process.stdout, deadline)
             process.wait(_seconds_until(deadline))
         except (TimeoutError, subprocess.TimeoutExpired):

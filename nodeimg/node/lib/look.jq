@@ -149,12 +149,12 @@ def look:
 
   # Helm may drop an object in an upgrade. Whatever else removes one breaks its addon.
   def missing($release):
-    if $release == null then {message: "was deleted", failed: true}
+    if $release == null then {message: "was deleted", failed: true, gone: true}
     else fetch("/api/v1/namespaces/\($release.namespace)/secrets?labelSelector="
         + ("owner=helm,name=\($release.name),status in (deployed,pending-upgrade,pending-rollback)" | @uri); false;
-      if .items == [] then {message: "is gone with its Helm release \($release.name)", failed: true}
+      if .items == [] then {message: "is gone with its Helm release \($release.name)", failed: true, gone: true}
       elif any(.items[].metadata.managedFields[]?; .manager != "nodeimg") then {note: "is gone since Helm changed its release"}
-      else {message: "was deleted", failed: true} end; unserved) end;
+      else {message: "was deleted", failed: true, gone: true} end; unserved) end;
 
   def object($check; $plural; $namespace):
     ($check | select(.check | is_workload) | {want: list_path("/api/v1"; "pods"; $namespace), apart: false}),

@@ -6,6 +6,7 @@ import os
 import pytest
 
 from nodeimg.cluster.apply import Changes, apply_plan
+from nodeimg.cluster.apply_session import session
 from nodeimg.cluster.node import Node
 from nodeimg.support.node_paths import INPUTS, START
 from tests.support import stacks
@@ -45,18 +46,19 @@ def cluster(tmp_path_factory):
 
 
 def apply(cluster, folder, *addons, stale_images=()):
-    changes = apply_plan(
-        Node("docker", cluster.control_plane),
-        plan_files(folder, *addons, vars={"app": os.environ["LAB_APP_IMAGE"]}),
-        project="test",
-        owns_baked=False,
-        only=(),
-        start=(),
-        inputs={},
-        stale_images=stale_images,
-        send_images=lambda: None,
-        dry_run=False,
-    )
+    with session(Node("docker", cluster.control_plane)) as link:
+        changes = apply_plan(
+            link,
+            plan_files(folder, *addons, vars={"app": os.environ["LAB_APP_IMAGE"]}),
+            project="test",
+            owns_baked=False,
+            only=(),
+            start=(),
+            inputs={},
+            stale_images=stale_images,
+            send_images=lambda: None,
+            dry_run=False,
+        )
     cluster.wait("--timeout", "2m")
     return changes
 

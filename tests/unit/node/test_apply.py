@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from nodeimg.cluster.apply import Changes, apply_plan, give_inputs, start_addons
+from nodeimg.cluster.apply_session import session
 from nodeimg.support.errors import UsageError
 from tests.support.stacks import config_map, inline, job, workload
 
@@ -30,7 +31,8 @@ class Project:
     def begin(self, files, **options):
         defaults = {"project": "p", "owns_baked": False, "only": (), "start": (), "inputs": {}}
         defaults |= {"stale_images": (), "send_images": lambda: None, "dry_run": False}
-        return apply_plan(self.node.node, files, **defaults | options)
+        with session(self.node.node) as link:
+            return apply_plan(link, files, **defaults | options)
 
     def apply(self, *addons, state="ready", **options):
         changes = self.begin(self.files(*addons), **options)
