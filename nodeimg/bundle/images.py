@@ -41,7 +41,7 @@ def choose_images(
         problems[addon] += (problem for obj in objects for problem in replacers[addon].edit(obj))
     chooser = _Chooser([obj for objects in addons.values() for obj in objects], options, api)
     return {
-        name: (chooser.of(name, objects, replacers[name].named, problems[name]), problems[name])
+        name: (chooser.of(name, objects, replacers[name], problems[name]), problems[name])
         for name, objects in addons.items()
     }
 
@@ -60,6 +60,7 @@ def join_images(
     taken = {None, *(reference_of(use.image) for use in preloaded)}
     candidates = {c for addon in addons for c in addon.candidates if reference_of(c) not in taken}
     suggested = tuple(sorted(c for c in candidates if not options.skips(c)))
+    named.update(image for addon in addons for image in addon.named_in_parts)
     return preloaded, suggested, list(unused(options.replace, named))
 
 
@@ -100,7 +101,7 @@ class _Chooser:
         self,
         addon: str,
         objects: Sequence[ManifestObject],
-        named: set[str],
+        replacer: Replacer,
         problems: list[Problem],
     ) -> AddonImages:
         """Adds to `problems`."""
@@ -131,7 +132,8 @@ class _Chooser:
             frozenset(own.candidates),
             tuple(proxies),
             own.injects,
-            frozenset(named),
+            frozenset(replacer.named),
+            frozenset(replacer.named_in_parts),
         )
 
     def _add_mention(self, addon: str, obj: ManifestObject, mention: Mention, own: _Found) -> bool:

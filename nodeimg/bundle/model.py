@@ -41,7 +41,7 @@ class ImageUse:
 class AddonImages:
     """What one addon's objects say of images.
 
-    `proxies` are used only if some addon `injects`. `named` has each image before `images.replace`.
+    `proxies` count only if some addon `injects`. What is `named` is from before `images.replace`.
     """
 
     uses: tuple[ImageUse, ...]
@@ -49,6 +49,7 @@ class AddonImages:
     proxies: tuple[ImageUse, ...]
     injects: bool
     named: frozenset[str]
+    named_in_parts: frozenset[str]
 
 
 @dataclass(frozen=True)

@@ -15,12 +15,13 @@ Rules = Sequence[tuple[str, str]]
 
 
 class Replacer:
-    """Edits objects in place. `named` has every image that they named before."""
+    """Edits objects in place. `named` has the images that they named in one piece, before that."""
 
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
         self._made: set[str] = set()
         self.named: set[str] = set()
+        self.named_in_parts: set[str] = set()
 
     def edit(self, obj: ManifestObject) -> Iterator[Problem]:
         found = scan(obj)
@@ -29,7 +30,7 @@ class Replacer:
         for text in found.texts:
             self._edit_text(text)
         for parts in scan(obj).in_parts if found.in_parts else ():
-            self.named.add(parts.image)
+            self.named_in_parts.add(parts.image)
             if (rule := _rule_for(parts.image, self._rules)) and parts.image not in self._made:
                 message = f"gives {rule[0]} in parts, which `images.replace` cannot change"
                 remedy = "Set the parts with a patch or with the chart's values."

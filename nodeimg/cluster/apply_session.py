@@ -1,4 +1,4 @@
-"""One exec that reads and changes a node's plan, with node/lib/session.bash at the other end."""
+"""One exec that reads and changes a node's plan, with node/remote/session at the other end."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from tarfile import REGTYPE
 from nodeimg.cluster.node import Node
 from nodeimg.oci.tar import END, Inode, header, padding
 from nodeimg.support.errors import Unavailable
-from nodeimg.support.resources import NODE_FILES
+from nodeimg.support.resources import NODE_FILES, node_script
 from nodeimg.support.tools import tool_output
 
 
@@ -58,9 +58,7 @@ class NodeSession:
 @contextmanager
 def session(node: Node) -> Iterator[NodeSession]:
     """Connects in the background. Of two on one node, the second waits in its first request."""
-    script = "".join(
-        (NODE_FILES / "lib" / name).read_text() for name in ("common.sh", "session.bash")
-    )
+    script = node_script("lib/common.sh", "remote/session")
     requests: SimpleQueue[bytes | None] = SimpleQueue()
     argv = node.command("bash", "-u", "-o", "pipefail", "-c", script, stdin=True)
     with closing(tool_output(argv, stdin=iter(requests.get, None))) as output:

@@ -15,7 +15,7 @@ from nodeimg.oci.flatten import chain_id
 from nodeimg.oci.layout import tar_stream
 from nodeimg.oci.model import Descriptor, Image
 from nodeimg.support.progress import Progress
-from nodeimg.support.resources import NODE_FILES
+from nodeimg.support.resources import node_script
 from nodeimg.support.tools import Stdin
 
 _DOWNLOADS = 8
@@ -100,6 +100,5 @@ def _import(
 
 def _receive(node: Node, *arguments: str, stdin: Stdin = None) -> bytes:
     """The script travels with the call, since the node may come from a plain kindest/node."""
-    parts = (NODE_FILES / "lib" / "snapshotter.bash", NODE_FILES / "remote" / "receive-images")
-    script = "".join(part.read_text() for part in parts)
+    script = node_script("lib/snapshotter.bash", "remote/receive-images")
     return node.run("bash", "-c", script, "receive-images", *arguments, stdin=stdin)

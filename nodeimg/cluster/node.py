@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from nodeimg.support.errors import ExitCode, NodeimgError, Unavailable
-from nodeimg.support.resources import NODE_FILES
+from nodeimg.support.resources import node_script
 from nodeimg.support.tools import Stdin, run_tool
 
 PROVIDERS = ("docker", "podman", "nerdctl", "finch")
@@ -27,7 +27,7 @@ class Node:
 
     def shell(self, script: str, *arguments: str, stdin: bool = False) -> list[str]:
         """The host's command that runs `script` under sh in the node."""
-        whole = (NODE_FILES / "lib" / "scope.sh").read_text() + script
+        whole = node_script("lib/scope.sh") + script
         flags = ["-i"] if stdin else []
         return [self.provider, "exec", *flags, self.name, "sh", "-c", whole, "sh", *arguments]
 

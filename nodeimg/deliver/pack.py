@@ -23,7 +23,7 @@ from nodeimg.oci.documents import (
     encode,
     platform_json,
 )
-from nodeimg.oci.model import Descriptor, Document, Layer
+from nodeimg.oci.model import Descriptor, JsonBlob, Layer
 from nodeimg.support.cache import BlobWriter
 from nodeimg.support.context import Context
 from nodeimg.support.errors import Unavailable
@@ -150,9 +150,9 @@ def _pool(threads: int) -> Iterator[Executor]:
 class Documents:
     """A config and a manifest for each platform. Tags name `top`: the index, or a lone manifest."""
 
-    configs: Sequence[Document]
-    manifests: Sequence[Document]
-    top: Document
+    configs: Sequence[JsonBlob]
+    manifests: Sequence[JsonBlob]
+    top: JsonBlob
 
 
 def describe(blueprints: Sequence[Blueprint], layers: Sequence[Sequence[PackedLayer]]) -> Documents:
@@ -168,7 +168,7 @@ def describe(blueprints: Sequence[Blueprint], layers: Sequence[Sequence[PackedLa
     return Documents(configs, manifests, encode(OCI_INDEX, index))
 
 
-def _config(blueprint: Blueprint, layers: Sequence[PackedLayer]) -> Document:
+def _config(blueprint: Blueprint, layers: Sequence[PackedLayer]) -> JsonBlob:
     base, created = blueprint.base, timestamp(blueprint.created)
     inherited = json.loads(base.config.data)
     settings = inherited.get("config") or {}
@@ -188,7 +188,7 @@ def _config(blueprint: Blueprint, layers: Sequence[PackedLayer]) -> Document:
     return encode(OCI_CONFIG, inherited | changes)
 
 
-def _manifest(blueprint: Blueprint, layers: Sequence[PackedLayer], config: Document) -> Document:
+def _manifest(blueprint: Blueprint, layers: Sequence[PackedLayer], config: JsonBlob) -> JsonBlob:
     manifest = {
         "schemaVersion": 2,
         "mediaType": OCI_MANIFEST,

@@ -8,7 +8,7 @@ from pathlib import Path
 from nodeimg.deliver.pack import PackedLayer, describe, pack
 from nodeimg.image.model import BlobSource, Blueprint
 from nodeimg.oci.compress import Compression
-from nodeimg.oci.model import Descriptor, Document
+from nodeimg.oci.model import Descriptor, JsonBlob
 from nodeimg.oci.registry import Registries
 from nodeimg.oci.upload import Uploader
 from nodeimg.support.context import Context
@@ -34,7 +34,7 @@ def push(
         with ctx.cache.locked(("upload", layer.descriptor.digest, *uploaders)):
             _spread(uploaders.values(), layer.name, layer.descriptor, layer.file, layer.home)
 
-    def send_config(config: Document) -> None:
+    def send_config(config: JsonBlob) -> None:
         path = ctx.cache.put(config.data).path
         _spread(uploaders.values(), "the config", config.descriptor, lambda: path)
 

@@ -3,9 +3,9 @@
 kind ships them as blobs in /var/lib/containerd. The engine copies /var for each node, and
 containerd then unpacks them at each boot. Our layer holds their root filesystems, and an empty file
 over each of their blobs, since a Dockerfile's ADD cannot remove one. Their names stay in
-containerd's database as kind made it. Beside the parts, in /user/addons/images:
+containerd's database as kind made it. Beside the snapshots, in /user/addons/images:
 
-    base-snapshots   a line for each part
+    base-snapshots   a line for each snapshot
     base-blobs       the digests of the emptied blobs, which containerd must forget
 """
 
@@ -24,8 +24,8 @@ from tarfile import DIRTYPE, REGTYPE
 from typing import Any
 
 from nodeimg.image import basefs
-from nodeimg.image.parts import IMAGES, WORTH_A_SNAPSHOT, Stack, divide, listing
-from nodeimg.image.preload import PARENTS, Preloader, write_folders, write_part
+from nodeimg.image.preload import PARENTS, Preloader, write_folders, write_snapshot
+from nodeimg.image.snapshots import IMAGES, WORTH_A_SNAPSHOT, Stack, divide, listing
 from nodeimg.oci.model import Image, Layer
 from nodeimg.oci.tar import END, Inode, header, padding
 from nodeimg.support.cache import BlobWriter
@@ -75,12 +75,12 @@ class BaseImages:
                 store = self._read_store(scratch)
             stacks, emptied = _choose(store.blobs)
             # Each by itself: they share little, and a parent would cost every boot a step.
-            parts = [part for stack in stacks for part in divide([stack])]
+            snapshots = [snapshot for stack in stacks for snapshot in divide([stack])]
             write_folders(PARENTS, writer)
-            for part in parts:
-                files = [store.blobs[digest] for digest in part.stack.digests]
-                write_part(part, files, writer, cache, progress)
-        _write_file(f"{IMAGES}/base-snapshots", listing(parts), writer)
+            for snapshot in snapshots:
+                files = [store.blobs[digest] for digest in snapshot.stack.digests]
+                write_snapshot(snapshot, files, writer, cache, progress)
+        _write_file(f"{IMAGES}/base-snapshots", listing(snapshots), writer)
         _write_file(f"{IMAGES}/base-blobs", "".join(f"{d}\n" for d in emptied).encode(), writer)
         for path, inode in sorted(store.folders.items()) if emptied else ():
             writer.write(header(path[1:].encode(), inode))

@@ -2,9 +2,9 @@
 
 Under /user/addons/images, which node/bin/preload reads:
 
-    <part>/fs/          a root filesystem, or what one adds to its parent's
-    <part>/fs.removed   what it takes away from its parent's, if anything
-    snapshots           a line for each part
+    <id>/fs/            a root filesystem, or what one adds to its parent's
+    <id>/fs.removed     what it takes away from its parent's, if anything
+    snapshots           a line for each snapshot
     records.tar         an OCI layout of the linked images' names, manifests and configs
     packed/             an OCI layout, layers included, of the images that containerd must unpack
     names, platform     the names in both layouts, and the platform to import them for
@@ -22,8 +22,8 @@ from pathlib import Path
 from tarfile import DIRTYPE
 
 from nodeimg.image.model import BlobSource, finished
-from nodeimg.image.parts import IMAGES, Part, Stack, divide, listing
 from nodeimg.image.preload_records import layout, record_names
+from nodeimg.image.snapshots import IMAGES, Snapshot, Stack, divide, listing
 from nodeimg.oci.flatten import flatten
 from nodeimg.oci.layout import tar_stream
 from nodeimg.oci.model import Image, Layer, Platform
@@ -57,7 +57,7 @@ class Preloader:
         max_layers: int,
         keep_packed: Collection[Reference] = (),
     ) -> list[Future[Layer]]:
-        """A layer for each part, one for packed images, then one of records: `max_layers` at most.
+        """A layer for each snapshot, one for packed images, and one of records, up to `max_layers`.
 
         An image that another is built on stays packed with it, or containerd would use its link.
         """
@@ -65,15 +65,15 @@ class Preloader:
         packed = [i for i in images if any(top[: len(i.diff_ids)] == i.diff_ids for top in tops)]
         linked = [image for image in images if image not in packed]
         sources = {_stack(image): image for image in linked}
-        parts = divide(list(sources))
-        groups = _grouped(parts, max(1, max_layers - 1 - bool(packed)))
-        layers = [self._parts_layer(group, sources) for group in groups]
+        snapshots = divide(list(sources))
+        groups = _grouped(snapshots, max(1, max_layers - 1 - bool(packed)))
+        layers = [self._snapshots_layer(group, sources) for group in groups]
         layers += [self._packed_layer(packed)] if packed else []
         names = "".join(f"{name}\n" for name in record_names(images))
         entries: list[File | Folder] = [
             *map(Folder, (*PARENTS, f"{IMAGES}/probe", f"{IMAGES}/probe/fs")),
             File(f"{IMAGES}/probe/fs/text", b"linked\n"),
-            File(f"{IMAGES}/snapshots", listing(parts)),
+            File(f"{IMAGES}/snapshots", listing(snapshots)),
             File(f"{IMAGES}/names", names.encode()),
             File(f"{IMAGES}/platform", f"linux/{platform.architecture}\n".encode()),
         ]
@@ -81,27 +81,31 @@ class Preloader:
             entries.append(File(f"{IMAGES}/records.tar", b"".join(tar_stream(layout(linked)))))
         return [*layers, finished(make_layer(self.cache, "image-records", entries))]
 
-    def _parts_layer(self, parts: Sequence[Part], sources: dict[Stack, Image]) -> Future[Layer]:
-        name = f"image-{parts[0].folder}"
+    def _snapshots_layer(
+        self, snapshots: Sequence[Snapshot], sources: dict[Stack, Image]
+    ) -> Future[Layer]:
+        name = f"image-{snapshots[0].folder}"
         # Diff IDs are checked while flattening, so they alone say what the layer holds.
-        key = memo_key("flattened", [(part.diff_ids, part.below) for part in parts])
+        key = memo_key("flattened", [(snapshot.diff_ids, snapshot.below) for snapshot in snapshots])
         owners_key = (*key, "owners")
         if cached := self._cached(name, key):
-            self._warn_of_owners(parts, self.cache.recall(owners_key))
+            self._warn_of_owners(snapshots, self.cache.recall(owners_key))
             return cached
-        downloads = [self._download(sources[part.stack], part.height) for part in parts]
+        downloads = [
+            self._download(sources[snapshot.stack], snapshot.height) for snapshot in snapshots
+        ]
 
         def write(writer: BlobWriter) -> None:
             write_folders(PARENTS, writer)
             owners = [
-                write_part(
-                    part, (file.result() for file in files), writer, self.cache, self.progress
+                write_snapshot(
+                    snapshot, (file.result() for file in files), writer, self.cache, self.progress
                 )
-                for part, files in zip(parts, downloads, strict=True)
+                for snapshot, files in zip(snapshots, downloads, strict=True)
             ]
             writer.write(END)
             self.cache.remember(owners_key, owners)
-            self._warn_of_owners(parts, owners)
+            self._warn_of_owners(snapshots, owners)
 
         return self._make(name, key, write)
 
@@ -138,11 +142,11 @@ class Preloader:
 
         return self.unpackers.submit(make)
 
-    def _warn_of_owners(self, parts: Sequence[Part], owners: Sequence[int] | None) -> None:
-        for part, owner in zip(parts, owners or (), strict=False):
+    def _warn_of_owners(self, snapshots: Sequence[Snapshot], owners: Sequence[int] | None) -> None:
+        for snapshot, owner in zip(snapshots, owners or (), strict=False):
             if owner > _ROOTLESS_IDS:
                 self.progress.warn(
-                    f"{part.stack.title} has a file with the user or group ID {owner}, so a "
+                    f"{snapshot.stack.title} has a file with the user or group ID {owner}, so a "
                     f"rootless engine, whose IDs end at {_ROOTLESS_IDS}, cannot load the node "
                     "image. For such engines, list that image under images.skip."
                 )
@@ -153,24 +157,27 @@ def write_folders(paths: Iterable[str], writer: BlobWriter) -> None:
         writer.write(header(path.encode(), Inode(DIRTYPE, 0o755)))
 
 
-def write_part(
-    part: Part, files: Iterable[Path], writer: BlobWriter, cache: Cache, progress: Progress
+def write_snapshot(
+    snapshot: Snapshot, files: Iterable[Path], writer: BlobWriter, cache: Cache, progress: Progress
 ) -> int:
-    """From the files of all the part's layers. Gives the highest user or group ID in it."""
-    home, owners = f"{IMAGES}/{part.folder}".encode(), [0]
+    """From the files of all the snapshot's layers. Gives the highest user or group ID in it."""
+    home, owners = f"{IMAGES}/{snapshot.folder}".encode(), [0]
     # As in containerd's own store, only root may reach an image's setuid files and devices.
     writer.write(header(home, Inode(DIRTYPE, 0o700)))
-    layers, size = zip(files, part.diff_ids, strict=True), sum(part.stack.sizes[: part.height])
+    layers, size = (
+        zip(files, snapshot.diff_ids, strict=True),
+        sum(snapshot.stack.sizes[: snapshot.height]),
+    )
     with (
         cache.scratch() as scratch,
-        progress.task(f"Unpacking {part.stack.title}", size) as advance,
+        progress.task(f"Unpacking {snapshot.stack.title}", size) as advance,
     ):
         chunks = flatten(
             layers,
             home + b"/fs",
             scratch / "spool",
             advance,
-            below=part.below,
+            below=snapshot.below,
             owned_by=owners.append,
         )
         try:
@@ -178,7 +185,7 @@ def write_part(
                 writer.write(chunk)
         except BadLayer as error:
             raise NodeimgError(
-                f"cannot unpack {part.stack.title}: {error}",
+                f"cannot unpack {snapshot.stack.title}: {error}",
                 "Rebuild that image, or list it under images.skip.",
             ) from error
     return max(owners)
@@ -190,10 +197,10 @@ def _stack(image: Image) -> Stack:
     return Stack(image.reference.brief, image.diff_ids, digests, sizes)
 
 
-def _grouped(parts: Sequence[Part], count: int) -> list[list[Part]]:
-    """At most `count` groups, made by joining the smallest, so that large parts stay alone."""
-    groups = [(part.size, [at]) for at, part in enumerate(parts)]
+def _grouped(snapshots: Sequence[Snapshot], count: int) -> list[list[Snapshot]]:
+    """At most `count` groups, made by joining the smallest, so that large snapshots stay alone."""
+    groups = [(snapshot.size, [at]) for at, snapshot in enumerate(snapshots)]
     while len(groups) > count:
         (size, members), (other_size, others), *groups = sorted(groups)
         groups.append((size + other_size, sorted(members + others)))
-    return [[parts[at] for at in members] for members in sorted(group[1] for group in groups)]
+    return [[snapshots[at] for at in members] for members in sorted(group[1] for group in groups)]

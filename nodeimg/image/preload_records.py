@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from nodeimg.oci.layout import Files, layout_files
-from nodeimg.oci.model import Descriptor, Document, Image, Platform
+from nodeimg.oci.model import Descriptor, Image, JsonBlob, Platform
 from nodeimg.support.reference import Reference
 
 
 def layout(images: Sequence[Image], layers: Iterable[tuple[Descriptor, Path]] = ()) -> Files:
     """With only the given layers. Where two images claim a name, the first has it."""
     records: dict[Reference, Descriptor] = {}
-    documents: set[Document] = set()
+    documents: set[JsonBlob] = set()
     for image in images:
         target = _target(image)
         documents |= {target, image.manifest, image.config}
@@ -51,7 +51,7 @@ def _names(reference: Reference) -> Iterator[Reference]:
         yield replace(reference, tag=None)
 
 
-def _target(image: Image) -> Document:
+def _target(image: Image) -> JsonBlob:
     """The index, unless containerd would look in it for a manifest other than the one we hold.
 
     The import would then fail. A record's name need not match its target, so pods cannot tell.

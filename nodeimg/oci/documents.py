@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from nodeimg.oci.model import Descriptor, Document, Image, Platform
+from nodeimg.oci.model import Descriptor, Image, JsonBlob, Platform
 from nodeimg.support.cache import digest_of
 from nodeimg.support.errors import NodeimgError
 from nodeimg.support.reference import Reference
@@ -28,11 +28,11 @@ _ARM_V7 = {Platform("arm"), Platform("arm", "v7")}
 DIGEST = re.compile(r"sha256:[a-f0-9]{64}")
 
 
-def document(media_type: str, data: bytes) -> Document:
-    return Document(Descriptor(media_type, digest_of(data), len(data)), data)
+def document(media_type: str, data: bytes) -> JsonBlob:
+    return JsonBlob(Descriptor(media_type, digest_of(data), len(data)), data)
 
 
-def encode(media_type: str, value: Mapping[str, Any]) -> Document:
+def encode(media_type: str, value: Mapping[str, Any]) -> JsonBlob:
     """The same bytes for the same value."""
     return document(media_type, json.dumps(value, sort_keys=True, separators=(",", ":")).encode())
 
@@ -84,7 +84,7 @@ def read_image(
     return Image(reference, platform, index, manifest, config, layers, diff_ids)
 
 
-def _manifest(data: bytes) -> Document:
+def _manifest(data: bytes) -> JsonBlob:
     body = json.loads(data)
     if body["schemaVersion"] != 2:
         raise ValueError("it has Docker's retired schema 1")
@@ -93,7 +93,7 @@ def _manifest(data: bytes) -> Document:
 
 
 def _entries(
-    index: Document, manifest_data: Callable[[str], bytes], opened: set[str]
+    index: JsonBlob, manifest_data: Callable[[str], bytes], opened: set[str]
 ) -> Iterator[dict[str, Any]]:
     """The manifests that an index lists, with those of the indexes in it."""
     for entry in json.loads(index.data)["manifests"]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from tarfile import REGTYPE
 
 from nodeimg.oci.documents import OCI_INDEX, descriptor_json
-from nodeimg.oci.model import Descriptor, Document
+from nodeimg.oci.model import Descriptor, JsonBlob
 from nodeimg.oci.tar import END, Inode, header, padding
 from nodeimg.support.reference import Reference
 
@@ -21,7 +21,7 @@ Files = dict[str, bytes | Path]
 
 def layout_files(
     records: Iterable[tuple[Reference | None, Descriptor]],
-    documents: Iterable[Document],
+    documents: Iterable[JsonBlob],
     layers: Iterable[tuple[Descriptor, Path]] = (),
 ) -> Files:
     """A layout's files by name, in an order that does not depend on that of the blobs.

@@ -65,7 +65,7 @@ class Descriptor:
 
 
 @dataclass(frozen=True)
-class Document:
+class JsonBlob:
     """An index, manifest or config, byte for byte as its source serves it."""
 
     descriptor: Descriptor
@@ -78,9 +78,9 @@ class Image:
 
     reference: Reference
     platform: Platform
-    index: Document | None
-    manifest: Document
-    config: Document
+    index: JsonBlob | None
+    manifest: JsonBlob
+    config: JsonBlob
     layers: tuple[Descriptor, ...]
     diff_ids: tuple[str, ...]
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nodeimg.oci.auth import Scopes, scope
-from nodeimg.oci.model import Descriptor, Document
+from nodeimg.oci.model import Descriptor, JsonBlob
 from nodeimg.oci.registry import ACCEPT_MANIFESTS
 from nodeimg.oci.session import Body, Session
 from nodeimg.support.errors import Unavailable
@@ -42,7 +42,7 @@ class Uploader:
 
         retrying(attempt)
 
-    def manifest(self, manifest: Document, tag: str | None = None) -> None:
+    def manifest(self, manifest: JsonBlob, tag: str | None = None) -> None:
         digest, media_type = manifest.descriptor.digest, manifest.descriptor.media_type
         path = f"{self.repository}/manifests/{tag or digest}"
         # A registry with immutable tags may refuse even the same content again.

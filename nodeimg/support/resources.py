@@ -11,3 +11,8 @@ CATALOG = _TOP / "addons"
 DOCKERFILE_TEMPLATE = _TOP / "Dockerfile.template"
 NODE_FILES = PACKAGE / "node"
 ADDONS_SCHEMA = PACKAGE / "config" / "addons.schema.json"
+
+
+def node_script(*names: str) -> str:
+    """These files as one script, for a node that may not have them."""
+    return "".join((NODE_FILES / name).read_text() for name in names)

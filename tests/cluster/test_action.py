@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.action import run_step
 from tests.support.cli import nodeimg, run
+from tests.support.kind import THREE_NODES, config_text
 
 pytestmark = pytest.mark.cluster
 
@@ -32,6 +33,8 @@ def test_the_action_builds_boots_and_waits(tmp_path, push):
     nodeimg("init", "--kind-config", "--addons", "my addons.yaml", cwd=tmp_path)
     with (tmp_path / "kind.yaml").open("a") as config:
         config.write(f"name: {name}\n")
+    if push == "true":
+        (tmp_path / "kind.yaml").write_text(config_text({"name": name, **THREE_NODES}))
     inputs = {
         "addons": "my addons.yaml",
         "image": f"{os.environ['LAB_REGISTRY']}/nodeimg-test/{name}:ci",

@@ -6,8 +6,10 @@ import random
 import secrets
 from contextlib import contextmanager
 
+import yaml
+
 from tests.support.cli import nodeimg, run
-from tests.support.kind import Cluster
+from tests.support.kind import Cluster, eventually
 from tests.support.stacks import config_map, inline, workload
 
 LOWER_BYTES = 3_000_000
@@ -58,12 +60,29 @@ class App:
         (draft := self.folder / secrets.token_hex(4)).write_text(json.dumps(config | self.settings))
         draft.replace(self.folder / "addons.yaml")
         env = {"KUBECONFIG": str(self.cluster.kubeconfig), **(env or {})}
-        replace = () if argv[0] == "down" else ("--image", f"controller={self.image}")
+        replace = () if argv[0] in ("down", "learn") else ("--image", f"controller={self.image}")
         argv = (*argv, "--name", self.cluster.name, *replace)
         return nodeimg(*argv, cwd=self.folder, env=env, **options)
 
     def json(self, *argv, **options):
         return json.loads(self.run(*argv, "--json", **options).stdout)
+
+    def assert_runs_a_script_file(self):
+        (self.folder / "seed me.sh").write_text("kubectl create configmap seeded\n")
+        self.addons["seeder"] = {"name": "seeder", "script": {"path": "seed me.sh"}}
+        assert self.json("apply")["changes"]["created"] == ["script seeder"]
+        assert self.cluster.get("configmap", "seeded")
+
+    def assert_learns_a_pull(self):
+        """On the last node, which is a worker if there are any."""
+        image, node = "127.0.0.1:1/absent:1", self.cluster.nodes()[-1]
+        spec = json.dumps({"spec": {"nodeName": node}})
+        self.cluster.kubectl("run", "puller", f"--image={image}", f"--overrides={spec}")
+        eventually(lambda: "Pulling" in self.cluster.kubectl("get", "events").stdout)
+        assert self.json("learn")["added"] == [image]
+        written = yaml.safe_load((self.folder / "addons.yaml").read_text())
+        assert written["images"]["extra"] == [image]
+        self.cluster.kubectl("delete", "pod", "puller", "--now", "--wait=false")
 
     def versions(self):
         """What each of the app's pods runs, the old ones included."""

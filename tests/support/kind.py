@@ -47,15 +47,18 @@ class Cluster:
         return nodeimg("wait", "--name", self.name, *argv, **options)
 
 
+def config_text(config):
+    """`config` is a kind config less its kind and apiVersion."""
+    return yaml.safe_dump({"kind": "Cluster", "apiVersion": "kind.x-k8s.io/v1alpha4", **config})
+
+
 @contextmanager
 def cluster(image, config=None, *flags, env=None):
-    """Boots `image` with stock kind. `config` is a kind config less its kind and apiVersion."""
+    """Boots `image` with stock kind."""
     with tempfile.TemporaryDirectory() as folder:
         made = Cluster(f"t{secrets.token_hex(3)}", Path(folder) / "kubeconfig")
         where = ("cluster", "--name", made.name, "--kubeconfig", made.kubeconfig)
-        text = yaml.safe_dump(
-            {"kind": "Cluster", "apiVersion": "kind.x-k8s.io/v1alpha4", **(config or {})}
-        )
+        text = config_text(config or {})
         try:
             run(
                 "kind",

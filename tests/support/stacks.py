@@ -33,7 +33,9 @@ def _arguments(config, folder, base):
         "padding": "x" * 300_000,
     }
     path = Path(folder) / "addons.yaml"
-    path.write_text(json.dumps({**config, "vars": variables}))
+    path.write_text(
+        json.dumps({"boot": os.environ.get("BOOT", "quick"), **config, "vars": variables})
+    )
     return "--addons", path, "--base", os.environ[base]
 
 

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2034
-# Places, and small tools. The host also sends this file ahead of session.bash.
+# Places, and small tools. The host also sends this file ahead of remote/session.
 
 export LC_ALL=C
 shopt -s extglob

@@ -12,7 +12,7 @@ import yaml
 from nodeimg.support.errors import ExitCode
 from tests.support import stacks
 from tests.support.cli import nodeimg, run
-from tests.support.kind import eventually
+from tests.support.kind import THREE_NODES, config_text, eventually
 from tests.support.stacks import inline, job, pod_spec
 
 pytestmark = pytest.mark.cluster
@@ -88,9 +88,11 @@ def test_a_base_that_this_kind_cannot_boot_is_refused_at_once(tmp_path, kubeconf
     assert "needs kind 0.32 or later and cgroup v2, and this is kind 0.31.0" in result.stderr
 
 
-def test_another_pull_fails_and_keeps_the_logs(tmp_path, kubeconfig):
+def test_another_pull_on_a_worker_fails_and_keeps_the_logs(tmp_path, kubeconfig):
     with stacks.image(config(), tmp_path) as image:
-        result = nodeimg("test", image, cwd=tmp_path, env=kubeconfig, check=False)
+        (tmp_path / "three.yaml").write_text(config_text(THREE_NODES))
+        argv = ("test", image, "--config", "three.yaml")
+        result = nodeimg(*argv, cwd=tmp_path, env=kubeconfig, check=False)
     assert result.returncode == ExitCode.UNEXPECTED_PULL
     assert "127.0.0.1:1/absent:1" in result.stderr
     assert "nodeimg test --learn" in result.stderr

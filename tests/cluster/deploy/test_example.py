@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.cli import run
+from tests.support.kind import THREE_NODES, config_text
 
 pytestmark = pytest.mark.cluster
 
@@ -35,6 +36,7 @@ def test_its_suite_passes(example):
 
 
 def test_workers_share_one_cluster_and_a_failure_keeps_its_logs(example):
+    (example / "kind.yaml").write_text(config_text(THREE_NODES))
     (example / "tests/test_more.py").write_text(
         "import os, pathlib\n"
         "def test_fails(nodeimg_cluster):\n"
@@ -46,3 +48,4 @@ def test_workers_share_one_cluster_and_a_failure_keeps_its_logs(example):
     names = [path.read_text() for path in example.glob("gw*")]
     assert names == [names[0]] * 2
     assert list(example.glob(f"nodeimg-logs/{names[0]}/*/nodeimg/addons.log"))
+    assert len(list(example.glob(f"nodeimg-logs/{names[0]}/*/nodeimg/images.log"))) == 3

@@ -4,10 +4,9 @@ import base64
 import os
 
 import pytest
-import yaml
 
 from tests.support.deploying import ENV, LOWER_BYTES, NOTHING, SECRET, TOKEN, app_in, changes
-from tests.support.kind import THREE_NODES
+from tests.support.kind import THREE_NODES, config_text
 from tests.support.stacks import config_map, inline
 
 pytestmark = pytest.mark.cluster
@@ -16,8 +15,7 @@ pytestmark = pytest.mark.cluster
 @pytest.fixture(scope="module")
 def app(tmp_path_factory):
     with app_in(tmp_path_factory.mktemp("app")) as app:
-        config = {"kind": "Cluster", "apiVersion": "kind.x-k8s.io/v1alpha4", **THREE_NODES}
-        (app.folder / "kind.yaml").write_text(yaml.safe_dump(config))
+        (app.folder / "kind.yaml").write_text(config_text(THREE_NODES))
         app.settings = {"inputs": {"token": {}}}
         app.addons["login"] = inline("login", SECRET)
         app.addons["extra"] = inline("extra", config_map("extra"), start="manual")
@@ -50,3 +48,11 @@ def test_a_named_addon_is_applied_alone(app):
     }
     assert changes(app.json("apply")) == {**NOTHING, "changed": ["ConfigMap default/settings"]}
     assert app.cluster.wait().returncode == 0
+
+
+def test_a_script_may_be_a_file(app):
+    app.assert_runs_a_script_file()
+
+
+def test_learn_adds_what_a_node_had_to_pull(app):
+    app.assert_learns_a_pull()

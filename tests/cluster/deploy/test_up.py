@@ -139,6 +139,14 @@ def test_a_failure_keeps_the_logs_and_the_cluster_and_can_be_mended(app):
     assert app.cluster.get("job", "seed")["status"]["succeeded"] == 1
 
 
+def test_a_script_may_be_a_file(app):
+    app.assert_runs_a_script_file()
+
+
+def test_learn_adds_what_a_node_had_to_pull(app):
+    app.assert_learns_a_pull()
+
+
 def test_down_deletes_it_and_may_be_repeated(app):
     assert [app.json("down")["deleted"] for _ in range(2)] == [True, False]
     assert app.cluster.name not in app.cluster.kubeconfig.read_text()

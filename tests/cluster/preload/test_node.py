@@ -9,7 +9,7 @@ from tarfile import DIRTYPE
 
 import pytest
 
-from nodeimg.image.parts import WORTH_A_SNAPSHOT
+from nodeimg.image.snapshots import WORTH_A_SNAPSHOT
 from nodeimg.oci.flatten import chain_id
 from tests.support.cli import nodeimg, run
 from tests.support.images import image_of, sha256

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from nodeimg.image.base_images import BaseImages
-from nodeimg.image.parts import IMAGES, WORTH_A_SNAPSHOT
+from nodeimg.image.snapshots import IMAGES, WORTH_A_SNAPSHOT
 from nodeimg.oci.flatten import chain_id
 from tests.support.images import image_of, index_of, sha256, tar_of
 from tests.support.layers import BIND_SERVICE, CAPABILITY, file, folder, hardlink, layer_of, tree_in

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from nodeimg.image.parts import IMAGES, WORTH_A_SNAPSHOT
+from nodeimg.image.snapshots import IMAGES, WORTH_A_SNAPSHOT
 from nodeimg.support.errors import NodeimgError
 from tests.support.images import image_of, index_of, seeded_image, seeded_index, sha256, tar_of
 from tests.support.layers import file, layer_of

@@ -26,15 +26,15 @@ class Stack:
 
 
 @dataclass(frozen=True)
-class Part:
-    """What the lowest `height` layers of a stack add to its parent part, if it has one.
+class Snapshot:
+    """What the lowest `height` layers of a stack add to its parent snapshot, if it has one.
 
     `is_image` says that some image ends here.
     """
 
     stack: Stack
     height: int
-    parent: Part | None
+    parent: Snapshot | None
     is_image: bool
 
     @property
@@ -59,8 +59,8 @@ class Part:
         return chain_id(self.diff_ids).removeprefix("sha256:")[:20]
 
     @property
-    def snapshot(self) -> str:
-        """Only an image's part goes by its chain ID.
+    def name(self) -> str:
+        """Only one where an image ends goes by its chain ID.
 
         containerd would build a pulled image on such a snapshot, and a pod with its own user
         namespace cannot start from anything that has a link below it.
@@ -68,37 +68,39 @@ class Part:
         return chain_id(self.diff_ids) if self.is_image else f"shared-{self.folder}"
 
 
-def divide(stacks: Sequence[Stack]) -> list[Part]:
-    """A part for each distinct stack, and for the lower layers that some share. Parents first."""
+def divide(stacks: Sequence[Stack]) -> list[Snapshot]:
+    """One for each distinct stack, and for the lower layers that some share. Parents first."""
     distinct: dict[tuple[str, ...], Stack] = {}
     for stack in stacks:
         distinct.setdefault(stack.diff_ids, stack)
     chains = {ids: list(accumulate(ids, lambda *two: chain_id(two))) for ids in distinct if ids}
     users = Counter(chain for listed in chains.values() for chain in listed)
     images = {listed[-1] for listed in chains.values()}
-    parts: dict[str, Part] = {}
+    snapshots: dict[str, Snapshot] = {}
     for ids, listed in chains.items():
         parent = None
         for height, chain in enumerate(listed, 1):
             if height < len(ids) and users[chain] == users[listed[height]]:
                 continue
-            part = parts.get(chain) or Part(distinct[ids], height, parent, chain in images)
-            if part.size >= WORTH_A_SNAPSHOT or height == len(ids):
-                parts[chain] = part
-            if part.size >= WORTH_A_SNAPSHOT:
-                parent = part
-    return list(parts.values())
+            snapshot = snapshots.get(chain) or Snapshot(
+                distinct[ids], height, parent, chain in images
+            )
+            if snapshot.size >= WORTH_A_SNAPSHOT or height == len(ids):
+                snapshots[chain] = snapshot
+            if snapshot.size >= WORTH_A_SNAPSHOT:
+                parent = snapshot
+    return list(snapshots.values())
 
 
-def listing(parts: Iterable[Part]) -> bytes:
-    """A line for each part: its depth, snapshot and folder, and its parent's snapshot."""
+def listing(snapshots: Iterable[Snapshot]) -> bytes:
+    """A line for each snapshot: its depth, name and folder, and its parent's name."""
     rows = (
         (
-            str(part.depth),
-            part.snapshot,
-            part.folder,
-            *([part.parent.snapshot] if part.parent else []),
+            str(snapshot.depth),
+            snapshot.name,
+            snapshot.folder,
+            *([snapshot.parent.name] if snapshot.parent else []),
         )
-        for part in parts
+        for snapshot in snapshots
     )
     return "".join(" ".join(row) + "\n" for row in rows).encode()
