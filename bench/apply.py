@@ -31,6 +31,9 @@ from bench.measure import (
     timed_nodeimg,
 )
 from nodeimg.kube.model import BUILT_IN_NAMESPACES
+from nodeimg.sources.model import Manifest
+from nodeimg.sources.objects import read_manifest
+from nodeimg.support.errors import Location
 
 NAME = "bench-apply"
 RUNS = 5
@@ -119,15 +122,20 @@ def change_an_image(project: Project, nodes: int) -> str:
 
 
 def change_a_config_map(project: Project) -> str:
-    """Among ten times the corpus, whose images the lab cannot reach: so no pod is started."""
+    """Among ten times the corpus, whose images the lab cannot reach: so no pod is started.
+
+    Its CRDs are there only once. A fifth of all ten copies' take the API server to 3.5 GB.
+    """
     corpus.write_copies(Path(os.environ["NODEIMG_CORPUS"]), {10: project.folder})
     files = sorted(project.folder.glob("*/**/*.y*ml"))
     namespaces: set[str] = set()
     objects = 0
     for path in files:
-        bodies = [
-            _at_rest(b) for b in yaml.load_all(path.read_bytes(), yaml.CSafeLoader) if _kept(b)
-        ]
+        is_first_copy = path.relative_to(project.folder).parts[0].startswith("0-")
+        found = (
+            obj.body for obj in read_manifest(Manifest(path.read_bytes(), Location("")), {}).objects
+        )
+        bodies = [_at_rest(body) for body in found if _kept(body, crds=is_first_copy)]
         namespaces.update(body["metadata"].get("namespace", "default") for body in bodies)
         objects += len(bodies)
         path.write_text(yaml.dump_all(bodies, Dumper=yaml.CSafeDumper))
@@ -164,9 +172,11 @@ def change_a_config_map(project: Project) -> str:
     return f"{objects:,} objects\n\n{table(results, {'apply': 'kubectl'})}"
 
 
-def _kept(body: Json | None) -> bool:
-    """Kubernetes' own kinds, CRDs among them."""
-    if not body or body["kind"] == "Namespace" or body["kind"].endswith(_LEFT_OUT):
+def _kept(body: Json, *, crds: bool) -> bool:
+    """Kubernetes' own kinds."""
+    if body["kind"] == "CustomResourceDefinition":
+        return crds
+    if body["kind"] == "Namespace" or body["kind"].endswith(_LEFT_OUT):
         return False
     group = body["apiVersion"].rpartition("/")[0]
     return "." not in group or (group.endswith(".k8s.io") and not group.startswith("snapshot."))

@@ -61,11 +61,13 @@ def _sweep(source: PathSource) -> Iterator[Path]:
 
 def _refuse_tool_input(path: Path, source: PathSource) -> None:
     """Taking the files of a chart or an overlay one by one would bake something else than meant."""
+    if path.name not in ("Chart.yaml", *KUSTOMIZATIONS):
+        return
     folder = disk.shown(path.parent)
     if path.name == "Chart.yaml":
         remedy = "List it by itself, as `helm: {chart: PATH}`."
         raise NodeimgError(f"{folder} is a Helm chart, not plain manifests", remedy, at=source.at)
-    if path.name in KUSTOMIZATIONS and path.parent != _glob_folder(source):
+    if path.parent != _glob_folder(source):
         remedy = "List that folder by itself to have it built, or use a glob that leaves it out."
         raise NodeimgError(f"{folder} holds a kustomization", remedy, at=source.at)
 

@@ -25,9 +25,9 @@ def is_glob(text: str) -> bool:
 
 def shown(path: Path) -> str:
     """The path as messages give it: from the working folder if it lies below that."""
-    whole = Path(os.path.abspath(path))
-    inside = whole.is_relative_to(Path.cwd())
-    text = str(whole.relative_to(Path.cwd())) if inside else os.path.normpath(path)
+    here = os.path.join(os.getcwd(), "")
+    whole = os.path.join(os.path.normpath(os.path.join(here, path)), "")
+    text = os.path.normpath(whole.removeprefix(here) if whole.startswith(here) else path)
     return os.fsencode(text).decode(errors="replace")
 
 

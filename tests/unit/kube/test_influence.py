@@ -1,6 +1,7 @@
 """After an edit, what the cache has and what is done anew add up to a cold run's result."""
 
 import random
+from itertools import product
 
 import pytest
 
@@ -8,14 +9,15 @@ from nodeimg.bundle import assemble
 from tests.support.validation import checked_project, crd, obj, pod
 
 NAMES = ("a", "b", "c", "d", "e")
+KINDS = ("Widget", "Widgit", "WidgetConfig", "WidgetRuntime")
 SPACES = ("default", "one", "two", "twoo")
 
 
-def random_object(dice):
+def random_object(dice, theme, own):
     """Of every sort that code in another addon may look at."""
     pick = dice.choice
-    name, space = pick("xyz"), {"namespace": pick(SPACES)}
-    kind = pick(("Widget", "Widgit", "WidgetConfig", "WidgetRuntime"))
+    name, space = (pick("xyz"), pick(SPACES)) if theme == "all" else ("x", "default")
+    space, kind = {"namespace": space}, pick(KINDS)
     labels, image = {"app": name}, f"r.test/{pick('xyz')}:{pick(('1', 'latest'))}"
     template = {"metadata": {"labels": labels}, "spec": pod({"image": image})["spec"]}
     hook = {
@@ -36,20 +38,26 @@ def random_object(dice):
     deployment = {"selector": {"matchLabels": labels}, "template": template}
     service = {"selector": labels, "ports": [{"port": 443}]}
     hooks = "ValidatingWebhookConfiguration", name, "admissionregistration.k8s.io/v1"
-    return pick(
-        (
-            obj("ConfigMap", name, metadata=space, data={"a": pick("12")}),
-            obj("Namespace", pick(SPACES[:3]), metadata={"labels": {"team": name}}),
-            obj("Deployment", name, "apps/v1", metadata=space, spec=deployment),
-            obj("Service", name, metadata=space, spec=service),
-            obj(*hooks, webhooks=[hook]),
-            obj("RuntimeClass", "special", "node.k8s.io/v1", handler="runc", scheduling=arch),
-            pod({"image": image}, name=name, runtimeClassName="special"),
-            crd(fields, kind),
-            obj(kind, name, "example.com/v1", spec={"image": image}),
-            obj(kind, name, "example.com/v1", spec={"uses": pick("xyz")}),
-        )
-    )
+    serving = [
+        obj("Deployment", name, "apps/v1", metadata=space, spec=deployment),
+        obj("Service", name, metadata=space, spec=service),
+        obj(*hooks, webhooks=[hook]),
+    ]
+    custom = [
+        crd(fields, kind),
+        obj(kind, own, "example.com/v1", spec={"image": image}),
+        obj(kind, own, "example.com/v1", spec={"uses": pick(NAMES)}),
+    ]
+    others = [
+        obj("ConfigMap", name, metadata=space, data={"a": pick("12")}),
+        obj("Namespace", pick(SPACES[:3]), metadata={"labels": {"team": name}}),
+        obj("RuntimeClass", "special", "node.k8s.io/v1", handler="runc", scheduling=arch),
+        pod({"image": image}, name=name, runtimeClassName="special"),
+    ]
+    presets = [obj(k, own, "example.com/v1", spec={"image": image}) for k in KINDS[2:]]
+    presets += [obj("Ingress", own, "networking.k8s.io/v1", spec={"ingressClassName": pick(NAMES)})]
+    themes = {"webhooks": serving, "presets": presets, "all": [*serving, *custom, *others]}
+    return pick(themes[theme])
 
 
 def random_entry(dice, name):
@@ -63,19 +71,22 @@ def random_entry(dice, name):
     return {"name": name, "manifests": [f"{name}.yaml"], **dice.choice(rarely + [{}] * 10)}
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_an_edit_gives_what_checking_all_together_does(seed, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("theme", "seed"), [*product(["all"], range(11)), *product(["webhooks", "presets"], range(3))]
+)
+def test_an_edit_gives_what_checking_all_together_does(theme, seed, tmp_path, monkeypatch):
     dice = random.Random(seed)
     entries = [random_entry(dice, name) for name in NAMES]
     images = {"replace": {"r.test/x": "r.test/other"}, "extra": ["r.test/x:1"]} if seed % 2 else {}
-    files = {f"{name}.yaml": [random_object(dice)] for name in NAMES}
+    files = {f"{name}.yaml": [random_object(dice, theme, name)] for name in NAMES}
 
     def check():
         return checked_project(tmp_path, files, entries, images=images).bundle
 
     for _ in range(12):
-        edited = dice.choice(list(files))
-        files[edited] = [random_object(dice) for _ in range(dice.randint(1, 3))]
+        edited = dice.choice(NAMES)
+        count = dice.randint(1, 3) if theme == "all" else 1
+        files[f"{edited}.yaml"] = [random_object(dice, theme, edited) for _ in range(count)]
         found = check()
         with monkeypatch.context() as patch:
             patch.setattr("nodeimg.bundle.influence._closed", lambda _: [31] * len(NAMES))
