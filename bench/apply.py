@@ -36,7 +36,7 @@ from nodeimg.sources.objects import read_manifest
 from nodeimg.support.errors import Location
 
 NAME = "bench-apply"
-RUNS = 5
+RUNS = 3
 LOWER = images.Stack(images=1, megabytes=470, files=9_000, layers=3)
 TOP_BYTES = 30_000_000
 # These would act on the whole cluster, with no pod behind them.
@@ -168,7 +168,7 @@ def change_a_config_map(project: Project) -> str:
     first = project.write("namespaces.json", {"apiVersion": "v1", "kind": "List", "items": made})
     with project.running(1, addons=[first.name, *addons, edit().name], images=False):
         ways = {"kubectl": by_hand, "apply": ours, "up, no change": project.up}
-        results = interleave(ways, 3)
+        results = interleave(ways, RUNS)
     return f"{objects:,} objects\n\n{table(results, {'apply': 'kubectl'})}"
 
 

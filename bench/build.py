@@ -28,6 +28,7 @@ from bench.measure import (
     timed_nodeimg,
 )
 
+_STOCK = "boot: stock"
 RECIPE = """\
 FROM {base}
 COPY images.tar /user/addons/images.tar
@@ -115,17 +116,18 @@ class Crane(Workspace):
 
 
 class Nodeimg(Workspace):
-    def cold(self) -> Sample:
-        self.clean()
-        return self.build()
+    _settings = ""
 
-    def cold_publish(self) -> Sample:
+    def cold(self, *flags: str, settings: str = "") -> Sample:
+        """The `settings` for addons.yaml also hold for the rebuilds after it."""
         self.clean()
-        return self.build("--push")
+        self._settings = settings
+        return self.build(*flags)
 
     def build(self, *flags: str) -> Sample:
         config = self.folder / "addons.yaml"
-        config.write_text(f"base: {os.environ['LAB_NODE_IMAGE']}\naddons: [manifests/]\n")
+        base = os.environ["LAB_NODE_IMAGE"]
+        config.write_text(f"base: {base}\naddons: [manifests/]\n{self._settings}")
         argv = ("build", "--addons", str(config), "-t", self.new_tag(), *flags)
         return timed_nodeimg(*argv, cache=self.folder / "cache")
 
@@ -149,7 +151,9 @@ def ways(hand: ByHand, crane: Crane, ours: Nodeimg) -> dict[str, Callable[[], Sa
         "by hand: unchanged rebuild": hand.build,
         "by hand: one manifest edited": lambda: edited(hand),
         "crane: cold build and publish": crane.cold_publish,
-        "nodeimg: cold build and publish": ours.cold_publish,
+        "nodeimg, stock: cold build and publish": lambda: ours.cold("--push", settings=_STOCK),
+        "nodeimg, stock: cold build": lambda: ours.cold(settings=_STOCK),
+        "nodeimg: cold build and publish": lambda: ours.cold("--push"),
         "nodeimg: cold build": ours.cold,
         "nodeimg: unchanged rebuild": ours.build,
         "nodeimg: one manifest edited": lambda: edited(ours),
@@ -182,7 +186,9 @@ def main() -> None:
     # A ratio is to the quickest peer at that job: of two, the later in this order stays.
     others = [name for name in results if not name.startswith("nodeimg")]
     others.sort(key=lambda name: -results[name].median)
-    peers = {f"nodeimg:{name.partition(':')[2]}": name for name in others}
+    jobs = {name.partition(":")[2]: name for name in others}
+    own = (name for name in results if name not in others)
+    peers = {name: jobs[name.partition(":")[2]] for name in own if jobs}
     print(f"{stack.images} images, {stack.megabytes:,} MB unpacked, {stack.files:,} files\n")
     print(table(results, peers))
     print("\nMemory and CPU time are the commands' own, without the engine's or the registry's.")

@@ -1,5 +1,6 @@
 """Node images for the boot tests, and ways to run a new plan in a node that is already up."""
 
+import atexit
 import json
 import os
 import secrets
@@ -43,10 +44,9 @@ def _arguments(config, folder, base):
 def image(config, folder, base="LAB_NODE_IMAGE"):
     tag = f"nodeimg-test:{secrets.token_hex(4)}"
     nodeimg("build", *_arguments(config, folder, base), "-t", tag)
-    try:
-        yield tag
-    finally:
-        run("docker", "rmi", tag, check=False)
+    # Kept until the end, so that later builds find its large layers in the engine.
+    atexit.register(run, "docker", "rmi", tag, check=False, env=dict(os.environ))
+    yield tag
 
 
 def replan(cluster, config, folder):

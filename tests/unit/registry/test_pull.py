@@ -188,8 +188,9 @@ def test_a_dropped_digest_says_how_to_move_its_pin(front, project, name, lost):
     assert f"`nodeimg lock --update {front.host}/{name}`" in result.stderr
 
 
-def test_a_limit_of_one_pull_at_a_time_is_waited_out(front, ctx):
+def test_a_limit_of_one_pull_at_a_time_is_waited_out(front, ctx, monkeypatch):
     """As ECR Public limits anonymous pulls, 20 times faster, and with no Retry-After."""
+    monkeypatch.setattr(retry, "_FIRST_PAUSE", 0.2 / 20)
     allowed, lock = [0], threading.Lock()
 
     def limit(handler):
