@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,6 +14,7 @@ from nodeimg.cluster import kind
 from nodeimg.cluster.node import find_first_node, find_nodes
 from nodeimg.support.errors import Unavailable, UsageError
 from nodeimg.support.progress import Progress
+from nodeimg.support.spelling import several
 
 if TYPE_CHECKING:
     from nodeimg.api.run import Settings
@@ -89,8 +90,3 @@ class Cluster:
         if self._settings is None:
             raise UsageError(f"{job} needs an addons file", "Use Project(…).cluster(name).")
         return self._settings
-
-
-def several(names: Collection[str]) -> tuple[str, ...]:
-    """One name may stand for a list of one."""
-    return (names,) if isinstance(names, str) else tuple(names)

@@ -5,14 +5,16 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import IO, TYPE_CHECKING, Any, Literal
 
 from nodeimg.api import building
-from nodeimg.api.cluster import Cluster, several
 from nodeimg.api.results import BuiltImage, LockUpdate, Rendering, Starter, Trial, Validation
 from nodeimg.api.run import Settings
-from nodeimg.api.waiting import Wishes
 from nodeimg.support.progress import Progress, Redacting
+from nodeimg.support.spelling import several
+
+if TYPE_CHECKING:
+    from nodeimg.api.cluster import Cluster
 
 PathLike = str | os.PathLike[str]
 
@@ -105,7 +107,9 @@ class Project:
         `start` names manual addons. `logs` is a folder for the logs of a failure. Only with
         `use_context` does the user's own kubeconfig get the cluster, as its current context.
         """
+        from nodeimg.api.cluster import Cluster
         from nodeimg.api.deploying import up
+        from nodeimg.api.waiting import Wishes
 
         wishes = Wishes(several(start), dict(inputs or {}), timeout, _path(logs))
         applied = up(
@@ -117,6 +121,7 @@ class Project:
 
     def cluster(self, name: str | None = None, *, config: PathLike | None = None) -> Cluster:
         """The cluster that `up` means by these, whoever created it."""
+        from nodeimg.api.cluster import Cluster
         from nodeimg.cluster.kind import cluster_name, find_config
 
         found = find_config(_path(config), self._settings.folder)
@@ -142,6 +147,7 @@ class Project:
         Raises if the cluster fails. A command that fails shows in the result.
         """
         from nodeimg.api.trying import Subject, test
+        from nodeimg.api.waiting import Wishes
 
         subject = Subject(image, from_image, several(tags), _path(config))
         wishes = Wishes(several(start), dict(inputs or {}), timeout, _path(logs))

@@ -18,7 +18,6 @@ from nodeimg.kube.images import (
     is_custom,
     is_runnable,
     only_offers,
-    reference_of,
     scan,
     split_image,
     stop_pulling,
@@ -27,6 +26,7 @@ from nodeimg.kube.images import (
 from nodeimg.kube.manifest_object import ManifestObject
 from nodeimg.kube.placement import ARCHITECTURES, architectures_for
 from nodeimg.support.errors import Problem
+from nodeimg.support.reference import reference_of
 from nodeimg.validate.between_addons import ByAddon
 from nodeimg.validate.constraints import is_filled_at_boot
 

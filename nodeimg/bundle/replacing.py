@@ -6,9 +6,10 @@ from collections.abc import Collection, Iterator, Sequence
 
 from nodeimg.kube.candidates import Text
 from nodeimg.kube.fields import Finding
-from nodeimg.kube.images import reference_of, scan, split_image
+from nodeimg.kube.images import scan, split_image
 from nodeimg.kube.manifest_object import ManifestObject
 from nodeimg.support.errors import Problem
+from nodeimg.support.reference import reference_of
 from nodeimg.support.spelling import did_you_mean
 
 Rules = Sequence[tuple[str, str]]

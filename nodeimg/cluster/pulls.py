@@ -13,9 +13,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from nodeimg.cluster.node import Node
-from nodeimg.kube.images import reference_of
 from nodeimg.support.node_paths import PLAN
-from nodeimg.support.reference import Reference
+from nodeimg.support.reference import Reference, reference_of
 
 _BREAK = "\n--\n"
 _REPORT = """

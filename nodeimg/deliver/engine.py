@@ -40,7 +40,7 @@ def _build_dockerfile(
 ) -> str:
     start, added = base_id, blueprint.layers
     if blueprint.preloads:
-        start = load_preloads(replace(blueprint, layers=added[:-1]), blob, engine, ctx.progress)
+        start = load_preloads(replace(blueprint, layers=added[:-1]), blob, engine, ctx)
         added = added[-1:]
     layers = [layer.result() for layer in added]
     text = dockerfile.render(start, layers, blueprint.labels)

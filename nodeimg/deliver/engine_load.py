@@ -21,6 +21,7 @@ from nodeimg.oci.documents import OCI_CONFIG, OCI_LAYER, encode
 from nodeimg.oci.engine import Engine, layers_of
 from nodeimg.oci.layout import tar_stream
 from nodeimg.oci.model import Descriptor, Image, Layer
+from nodeimg.support.cache import Cache
 from nodeimg.support.context import Context
 from nodeimg.support.progress import Progress
 
@@ -47,16 +48,14 @@ def load_whole(blueprint: Blueprint, blob: BlobSource, engine: Engine, ctx: Cont
     return loaded
 
 
-def load_preloads(
-    blueprint: Blueprint, blob: BlobSource, engine: Engine, progress: Progress
-) -> str:
+def load_preloads(blueprint: Blueprint, blob: BlobSource, engine: Engine, ctx: Context) -> str:
     """For other stores: the ID of an image for the Dockerfile to build on.
 
     Its layers are sent uncompressed, and as soon as they are made.
     """
     base, labels = blueprint.base, {_BASE_LABEL: blueprint.labels[_BASE_LABEL]}
     unlabelled = replace(blueprint, base=_dated(base), labels=labels, created=0)
-    loaded = _loaded_before(labels[_BASE_LABEL], engine)
+    loaded = _loaded_before(labels[_BASE_LABEL], engine, ctx.cache)
     layers = _base_layers(base, blob)
     total = len(layers) + len(blueprint.layers)
     intermediates = []
@@ -67,7 +66,7 @@ def load_preloads(
             missing = layers[max(_shared(chain, held) for held in (base.diff_ids, *loaded)) :]
             if missing or (len(chain) == total and chain not in loaded):
                 documents = describe([unlabelled], [layers])
-                loaded[chain] = _load(documents, layers, missing, engine, progress)
+                loaded[chain] = _load(documents, layers, missing, engine, ctx.progress)
                 if len(chain) < total:
                     intermediates.append(loaded[chain])
         return loaded[chain]
@@ -97,12 +96,18 @@ def _batches(pending: Sequence[Future[Layer]]) -> Iterator[list[Layer]]:
         yield batch
 
 
-def _loaded_before(base_digest: str, engine: Engine) -> dict[_Chain, str]:
+def _loaded_before(base_digest: str, engine: Engine, cache: Cache) -> dict[_Chain, str]:
     """The IDs that `load_preloads` gave earlier builds on this base, by their layers."""
     found = {}
     for summary in engine.labelled(_BASE_LABEL, base_digest):
-        if RECORD_LABEL not in summary["Labels"] and (held := engine.inspect(summary["Id"])):
-            found[layers_of(held)] = held["Id"]
+        if RECORD_LABEL in summary["Labels"]:
+            continue
+        # An ID stands for its layers for good, and each question to the engine takes its time.
+        key = ("layers", summary["Id"])
+        if (chain := cache.recall(key)) is None and (held := engine.inspect(summary["Id"])):
+            cache.remember(key, chain := layers_of(held))
+        if chain:
+            found[tuple(chain)] = summary["Id"]
     return found
 
 

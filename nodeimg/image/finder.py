@@ -8,7 +8,6 @@ from dataclasses import replace
 
 from nodeimg.bundle.model import ImageUse
 from nodeimg.config.model import ImageOptions
-from nodeimg.kube.images import reference_of
 from nodeimg.oci.engine import Engine, Json, NoEngine
 from nodeimg.oci.model import Image, Platform
 from nodeimg.oci.registry import Registries
@@ -16,7 +15,7 @@ from nodeimg.oci.saved import Archive, from_engine
 from nodeimg.support.context import Context
 from nodeimg.support.disk import shown
 from nodeimg.support.errors import Location, NodeimgError, Unavailable
-from nodeimg.support.reference import Reference
+from nodeimg.support.reference import Reference, reference_of
 
 
 class ImageFinder:

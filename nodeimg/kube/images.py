@@ -5,14 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 from nodeimg.kube.api import Kind, schemas_along
 from nodeimg.kube.candidates import InParts, Text, parts_in, parts_in_texts, texts_of
 from nodeimg.kube.fields import FieldPath, dig, walk
 from nodeimg.kube.model import Json, KubeObject
-from nodeimg.support.errors import NodeimgError
-from nodeimg.support.reference import Reference
+from nodeimg.support.reference import reference_of
 
 # A webhook, such as Istio's, replaces this name.
 INJECTED = "auto"
@@ -67,14 +65,6 @@ class Scan:
     mentions: list[Mention] = field(default_factory=list)
     texts: list[Text] = field(default_factory=list)
     in_parts: list[InParts] = field(default_factory=list)
-
-
-@lru_cache(maxsize=4096)
-def reference_of(image: str) -> Reference | None:
-    try:
-        return Reference.parse(image)
-    except NodeimgError:
-        return None
 
 
 def split_image(image: str) -> tuple[str, str]:

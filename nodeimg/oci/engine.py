@@ -31,9 +31,19 @@ class Engine:
     def __init__(self) -> None:
         self._lock = threading.Lock()
 
-    @cached_property
+    @property
     def _api(self) -> Any:
+        return self._connection[0]
+
+    @property
+    def platform(self) -> Platform:
+        return Platform.of(self._connection[1]["Arch"])
+
+    @cached_property
+    def _connection(self) -> tuple[Any, Json]:
+        """The SDK's client, and what the engine says of its version."""
         from docker import APIClient, ContextAPI
+        from docker.constants import MINIMUM_DOCKER_API_VERSION
         from docker.errors import DockerException
         from docker.utils import kwargs_from_env
 
@@ -47,8 +57,13 @@ class Engine:
 
                 api: Any = connect(host, _CONNECT_SECONDS)
             else:
-                api = APIClient(timeout=_CONNECT_SECONDS, **settings)
-        except (DockerException, OSError, ValueError, Unavailable) as error:
+                api = APIClient(
+                    version=MINIMUM_DOCKER_API_VERSION, timeout=_CONNECT_SECONDS, **settings
+                )
+            # The engine is slow to answer this, so one answer serves the SDK and us.
+            about = api.version(api_version=False)
+            api._version = about["ApiVersion"]
+        except (DockerException, OSError, ValueError, KeyError, Unavailable) as error:
             where = f" at {redact(host)}" if host else ""
             raise NoEngine(
                 f"cannot reach the Docker engine{where}: {_reason(error)}",
@@ -59,12 +74,7 @@ class Engine:
         # The SDK would run every credential helper for each build, and stop at a broken one.
         # Our builds pull nothing, so they need no login.
         api._set_auth_headers = lambda headers: None
-        return api
-
-    @cached_property
-    def platform(self) -> Platform:
-        with _explained("report its version"):
-            return Platform.of(self._api.version()["Arch"])
+        return api, about
 
     def mirrors(self, registry: str) -> list[Mirror]:
         """Those that the engine pulls through. None if there is no engine."""

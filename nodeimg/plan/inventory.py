@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from nodeimg.kube.fields import dig
-from nodeimg.kube.images import reference_of, scan
+from nodeimg.kube.images import scan
 from nodeimg.kube.model import Json, KubeObject
 from nodeimg.plan.keys import Keys, digest
 from nodeimg.plan.model import Addon
 from nodeimg.plan.paths import object_path
+from nodeimg.support.reference import reference_of
 
 # What gives each kind of object new pods.
 _RENEWALS = {

@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from nodeimg.support.errors import NodeimgError
 
@@ -69,3 +70,11 @@ class Reference:
     def __str__(self) -> str:
         tag = f":{self.tag}" if self.tag else ""
         return f"{self.name}{tag}@{self.digest}" if self.digest else f"{self.name}{tag}"
+
+
+@lru_cache(maxsize=4096)
+def reference_of(image: str) -> Reference | None:
+    try:
+        return Reference.parse(image)
+    except NodeimgError:
+        return None

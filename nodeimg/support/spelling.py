@@ -1,8 +1,8 @@
-"""What a mistyped name was meant to be."""
+"""Names as users give them: mistyped, or one where a list is meant."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 
 _LONGEST_COMPARED = 100
@@ -25,3 +25,8 @@ def _closest(word: str, known: tuple[str, ...], likeness: float) -> str | None:
     by_lower_case = {name.lower(): name for name in known}
     close = get_close_matches(word, by_lower_case, n=1, cutoff=likeness)
     return by_lower_case[close[0]] if close else None
+
+
+def several(names: Collection[str]) -> tuple[str, ...]:
+    """One name may stand for a list of one."""
+    return (names,) if isinstance(names, str) else tuple(names)
