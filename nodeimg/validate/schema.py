@@ -22,6 +22,7 @@ from nodeimg.validate.constraints import check_value, is_filled_at_boot, type_fa
 # Marks a list of a built-in kind whose items the server does not let repeat.
 UNIQUE = "x-unique"
 PRESERVES = "x-kubernetes-preserve-unknown-fields"
+_ANY_TEXT = {"type": "string"}
 _EMBEDDED = "x-kubernetes-embedded-resource"
 _TYPED: Json = {
     PRESERVES: True,
@@ -80,7 +81,7 @@ class Checker:
         for key, value in mapping.items():
             inner = fields.get(key, others)
             if type(inner) is dict:
-                if value is not None:
+                if value is not None and (type(value) is not str or inner != _ANY_TEXT):
                     self.check(value, inner, (*path, key))
             elif not inner and self.closed and not _takes_unknown(schema, key):
                 self.findings.append(_unknown(mapping, key, fields, path))

@@ -33,13 +33,14 @@ def _one_stored_version(spec: Any, path: FieldPath) -> Iterator[Finding]:
 
 def _structural(schema: Any, path: FieldPath) -> Iterator[Finding]:
     """Every field has a type, and every list says what its items are."""
-    kind = dig(schema, "type")
-    if not kind and not any(dig(schema, key) for key in _UNTYPED):
+    schema = schema if isinstance(schema, dict) else {}
+    kind = schema.get("type")
+    if not kind and not any(map(schema.get, _UNTYPED)):
         yield missing((*path, "type"))
-    if isinstance(fields := dig(schema, "properties"), dict):
+    if isinstance(fields := schema.get("properties"), dict):
         for name, inner in fields.items():
             yield from _structural(inner, (*path, "properties", name))
-    if kind == "array" and dig(schema, "items") is None:
+    if kind == "array" and schema.get("items") is None:
         yield missing((*path, "items"))
     for key in ("items", "additionalProperties") if kind in ("array", "object") else ():
         if isinstance(schema.get(key), dict):
