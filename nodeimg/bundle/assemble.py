@@ -46,6 +46,7 @@ def assemble(
     inputs = [i if i.spec.name in read else replace(i, fetched=Fetched((), ())) for i in inputs]
     blamed = [(found.spec.name, problem) for found in inputs for problem in found.contents.problems]
     specs, ancestors = in_boot_order(config.addons)
+    has_order = bool(ancestors)  # Faulty `needs` leave none.
 
     def merged(found: ByAddon) -> ByAddon:
         kept, conflicts = merge_repeats(specs, found, api, lambda a, b: b in ancestors.get(a, ()))
@@ -80,10 +81,10 @@ def assemble(
     for position, addon in enumerate(addons):
         if (name := addon.spec.name) in unsound:
             addons[position] = replace(addon, objects=())
-        elif name in recorders and ancestors:
+        elif name in recorders and has_order:
             addons[position], notes = recorders[name].as_release(addon)
             blamed += ((name, note) for note in notes)
-    planned = plan_addons(addons, config, set(wanted) - unsound) if ancestors else ()
+    planned = plan_addons(addons, config, set(wanted) - unsound) if has_order else ()
     plans = {entry["name"]: (entry, files) for entry, files in planned}
     problems = defaultdict(list)
     for name, problem in blamed:

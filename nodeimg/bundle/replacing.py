@@ -47,16 +47,18 @@ class Replacer:
 
     def _replaced(self, image: str) -> str:
         self.named.add(image)
-        made = replaced(image, self._rules)
-        if _rule_for(image, self._rules):
-            self._made.add(made)
-        return made
+        if rule := _rule_for(image, self._rules):
+            self._made.add(image := _renamed(image, rule[1]))
+        return image
 
 
 def replaced(image: str, rules: Rules) -> str:
-    if not (rule := _rule_for(image, rules)):
-        return image
-    (name, version), (new_name, new_version) = split_image(image), split_image(rule[1])
+    rule = _rule_for(image, rules)
+    return _renamed(image, rule[1]) if rule else image
+
+
+def _renamed(image: str, new: str) -> str:
+    (name, version), (new_name, new_version) = split_image(image), split_image(new)
     return (new_name or name) + (new_version or version)
 
 

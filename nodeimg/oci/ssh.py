@@ -5,6 +5,7 @@ The SDK's own way needs paramiko even to run `ssh`, and loads it for every engin
 
 from __future__ import annotations
 
+import os
 import socket
 import subprocess
 import tempfile
@@ -13,8 +14,9 @@ from typing import IO, Any
 from urllib.parse import unquote, urlsplit
 
 from docker import APIClient
+from docker.constants import MINIMUM_DOCKER_API_VERSION
 from docker.errors import DockerException
-from requests import PreparedRequest
+from requests import PreparedRequest, Response
 from requests.adapters import HTTPAdapter
 from urllib3 import HTTPConnectionPool
 from urllib3.connection import HTTPConnection
@@ -25,22 +27,13 @@ _CONNECTIONS = 8
 
 
 def connect(url: str, timeout: int) -> APIClient:
-    """`url` is ssh://[USER@]HOST[:PORT][/SOCKET]. Raises DockerException in ssh's own words."""
+    """`url` is ssh://[USER@]HOST[:PORT][/SOCKET]. The client's API version is yet to be set."""
     # With a version, the client makes no request before the adapter is in place.
-    api: Any = APIClient("unix:///unused", version="1.41", timeout=timeout)
+    api = APIClient("unix:///unused", version=MINIMUM_DOCKER_API_VERSION, timeout=timeout)
     errors = tempfile.TemporaryFile()  # noqa: SIM115
     weakref.finalize(api, errors.close)
     api.mount("http+docker://", _Adapter(_command(url, timeout), errors))
-    try:
-        api._version = api.version(api_version=False)["ApiVersion"]
-    except OSError as error:
-        errors.seek(0)
-        if not (said := errors.read(2000).decode(errors="replace").strip()):
-            raise
-        failure = DockerException(error)
-        failure.explanation = said  # type: ignore[attr-defined]
-        raise failure from error
-    return api  # type: ignore[no-any-return]
+    return api
 
 
 def _command(url: str, timeout: int) -> list[str]:
@@ -82,6 +75,19 @@ class _Adapter(HTTPAdapter):
         super().__init__()
         self._pool = HTTPConnectionPool("localhost", maxsize=_CONNECTIONS, argv=argv, errors=errors)
         self._pool.ConnectionCls = _Connection
+        self._errors = errors
+
+    def send(self, *args: Any, **options: Any) -> Response:
+        """Raises DockerException in ssh's own words, if it said any meanwhile."""
+        said_before = os.fstat(self._errors.fileno()).st_size
+        try:
+            return super().send(*args, **options)
+        except OSError as error:
+            if not (said := os.pread(self._errors.fileno(), 2000, said_before).strip()):
+                raise
+            failure = DockerException(error)
+            failure.explanation = said.decode(errors="replace")  # type: ignore[attr-defined]
+            raise failure from error
 
     def get_connection_with_tls_context(self, *_: Any, **__: Any) -> HTTPConnectionPool:
         return self._pool

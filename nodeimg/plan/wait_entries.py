@@ -34,13 +34,21 @@ def waits_for_others(spec: AddonSpec, objects: Sequence[KubeObject], api: Api) -
     kinds, home = _kinds(objects, api), spec.namespace or "default"
     own = {(obj.kind, obj.namespace or home, obj.name) for obj in objects}
     for wait in spec.extra_waits:
-        written, _, name = wait.resource.partition("/")
-        for word in written.split(","):
-            kind = next((kind.kind for kind in kinds if kind.is_called(word)), None)
-            place = kind, extra_wait(wait, spec).namespace, name
-            if kind is None or (name and kind in _MADE_ON_PURPOSE and place not in own):
+        namespace = extra_wait(wait, spec).namespace
+        for _, kind, name in _targets(wait, kinds):
+            if kind is None or (name and (kind.kind, namespace, name) not in own):
                 return True
     return False
+
+
+def _targets(
+    wait: WaitSpec, kinds: Sequence[KindNames]
+) -> Iterator[tuple[str, KindNames | None, str]]:
+    """Each kind as written and as found, and the name if only a manifest can account for it."""
+    written, _, name = wait.resource.partition("/")
+    for word in written.split(","):
+        kind = next((kind for kind in kinds if kind.is_called(word)), None)
+        yield word, kind, name if kind and kind.kind in _MADE_ON_PURPOSE else ""
 
 
 def _check(addon: Addon, known: _Known, readiness: Readiness) -> Iterator[Problem]:
@@ -87,12 +95,10 @@ class _Known:
     def check(self, wait: WaitSpec, spec: AddonSpec) -> Iterator[Problem]:
         if "${" in wait.resource or wait.resource == "all":
             return
-        written, _, name = wait.resource.partition("/")
-        for word in written.split(","):
-            kind = next((kind for kind in self._kinds if kind.is_called(word)), None)
+        for word, kind, name in _targets(wait, self._kinds):
             if kind is None:
                 yield from self._unknown_kind(word, wait.at)
-            elif name and kind.kind in _MADE_ON_PURPOSE:
+            elif name:
                 yield from self._unknown_name(kind, name, extra_wait(wait, spec).namespace, wait.at)
 
     def _unknown_kind(self, written: str, at: Location | None) -> Iterator[Problem]:

@@ -51,8 +51,7 @@ def image(request, names, tmp_path):
         yield os.environ["LAB_NODE_IMAGE_130"]
         return
     options = {"extra": [names["preloaded"]], "skip": ["*/skipped"]}
-    with stacks.image({"addons": [], "images": options}, tmp_path) as built:
-        yield built
+    return stacks.image({"addons": [], "images": options}, tmp_path)
 
 
 def test_only_pulls_are_listed_also_once_events_and_the_log_are_gone(names, image):

@@ -6,7 +6,6 @@ import os
 import secrets
 import shutil
 import tempfile
-from contextlib import contextmanager
 from pathlib import Path
 
 import yaml
@@ -40,13 +39,12 @@ def _arguments(config, folder, base):
     return "--addons", path, "--base", os.environ[base]
 
 
-@contextmanager
 def image(config, folder, base="LAB_NODE_IMAGE"):
     tag = f"nodeimg-test:{secrets.token_hex(4)}"
     nodeimg("build", *_arguments(config, folder, base), "-t", tag)
     # Kept until the end, so that later builds find its large layers in the engine.
     atexit.register(run, "docker", "rmi", tag, check=False, env=dict(os.environ))
-    yield tag
+    return tag
 
 
 def replan(cluster, config, folder):

@@ -15,10 +15,10 @@ def save_node_image(folder: Path, archive: Path) -> None:
         inline("web", workload("Deployment", "web", pod_spec("httpd -f -h /etc"))),
         inline("seed", job("seed", pod_spec("true"))),
     ]
-    with stacks.image({"addons": addons}, folder) as tag:
-        host.call("docker", "tag", tag, IMAGE)
-        host.call("docker", "save", "--output", archive, IMAGE)
-        host.call("docker", "rmi", IMAGE)
+    tag = stacks.image({"addons": addons}, folder)
+    host.call("docker", "tag", tag, IMAGE)
+    host.call("docker", "save", "--output", archive, IMAGE)
+    host.call("docker", "rmi", IMAGE)
     archive.chmod(0o644)
 
 

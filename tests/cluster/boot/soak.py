@@ -17,8 +17,7 @@ CASES = ["plain", "restart once ready", *["plain"] * 4, "restart midway", *["pla
 @pytest.fixture(scope="module")
 def image(tmp_path_factory):
     folder = tmp_path_factory.mktemp("soak")
-    with stacks.image(stacks.stack("races", folder), folder) as tag:
-        yield tag
+    return stacks.image(stacks.stack("races", folder), folder)
 
 
 @pytest.mark.parametrize(

@@ -37,10 +37,8 @@ def cluster(tmp_path_factory):
         "kubeadmConfigPatches": PATCHES,
         "nodes": [{"role": "control-plane", "extraMounts": [mount]}],
     }
-    with (
-        stacks.image({"addons": addons, "inputs": {"token": {}}}, folder) as image,
-        boot(image, config) as made,
-    ):
+    image = stacks.image({"addons": addons, "inputs": {"token": {}}}, folder)
+    with boot(image, config) as made:
         made.wait("--timeout", "2m")
         yield made
 

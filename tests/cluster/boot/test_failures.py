@@ -19,7 +19,8 @@ pytestmark = pytest.mark.cluster
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     folder = tmp_path_factory.mktemp("failures")
-    with stacks.image(stacks.stack("failures", folder), folder) as image, boot(image) as made:
+    image = stacks.image(stacks.stack("failures", folder), folder)
+    with boot(image) as made:
         yield made
 
 

@@ -116,7 +116,8 @@ def cluster(folder):
         charted(name, "./site", image="${vars.app}", mode="${cluster.name}") for name in HELMS
     ]
     config = {"addons": [{**addon, "needs": [], "timeout": "100s"} for addon in addons]}
-    with stacks.image(config, folder) as image, boot(image) as made:
+    image = stacks.image(config, folder)
+    with boot(image) as made:
         made.wait("--timeout", "2m")
         yield made
 

@@ -45,7 +45,8 @@ def cluster(tmp_path_factory):
     config = stacks.stack("races", folder)
     (folder / "policy.yaml").write_text(json.dumps(AUDIT_WRITES))
     config["files"] = [{"from": "policy.yaml", "to": POLICY}]
-    with stacks.image(config, folder) as image, boot(image, KIND_CONFIG) as made:
+    image = stacks.image(config, folder)
+    with boot(image, KIND_CONFIG) as made:
         made.kubeconfig.write_text(made.kubeconfig.read_text().replace("0.0.0.0", "localhost"))
         made.wait("--timeout", "2m")
         yield made

@@ -32,10 +32,8 @@ def cluster(tmp_path_factory):
         "addons": [inline("facts", facts, needs=["dns"])],
         "images": {"extra": ["${vars.app}"]},
     }
-    with (
-        stacks.image(config, tmp_path_factory.mktemp("steps")) as image,
-        boot(image, DUAL_STACK) as made,
-    ):
+    image = stacks.image(config, tmp_path_factory.mktemp("steps"))
+    with boot(image, DUAL_STACK) as made:
         made.wait("--timeout", "2m")
         yield made
 

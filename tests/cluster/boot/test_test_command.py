@@ -47,14 +47,14 @@ def config(**images):
 
 def test_a_pull_that_skip_allows_passes_with_timings_and_names_the_image(tmp_path, kubeconfig):
     tag = f"{os.environ['LAB_REGISTRY']}/nodeimg-test/{tmp_path.name.lower()}:1"
-    with stacks.image(config(skip=["127.0.0.1:1/*"]), tmp_path) as image:
-        held = run("docker", "inspect", "--format={{.Id}}", image).stdout.strip()
-        run("docker", "tag", image, tag)
-        try:
-            run("crane", "copy", os.environ["LAB_NODE_IMAGE"], tag)
-            done = nodeimg("test", tag, "--json", cwd=tmp_path, env=kubeconfig)
-        finally:
-            run("docker", "rmi", tag)
+    image = stacks.image(config(skip=["127.0.0.1:1/*"]), tmp_path)
+    held = run("docker", "inspect", "--format={{.Id}}", image).stdout.strip()
+    run("docker", "tag", image, tag)
+    try:
+        run("crane", "copy", os.environ["LAB_NODE_IMAGE"], tag)
+        done = nodeimg("test", tag, "--json", cwd=tmp_path, env=kubeconfig)
+    finally:
+        run("docker", "rmi", tag)
     result = json.loads(done.stdout)
     assert (result["passed"], result["imageId"]) == (True, held)
     assert 0 < result["createSeconds"] < result["readySeconds"]
@@ -89,10 +89,10 @@ def test_a_base_that_this_kind_cannot_boot_is_refused_at_once(tmp_path, kubeconf
 
 
 def test_another_pull_on_a_worker_fails_and_keeps_the_logs(tmp_path, kubeconfig):
-    with stacks.image(config(), tmp_path) as image:
-        (tmp_path / "three.yaml").write_text(config_text(THREE_NODES))
-        argv = ("test", image, "--config", "three.yaml")
-        result = nodeimg(*argv, cwd=tmp_path, env=kubeconfig, check=False)
+    image = stacks.image(config(), tmp_path)
+    (tmp_path / "three.yaml").write_text(config_text(THREE_NODES))
+    argv = ("test", image, "--config", "three.yaml")
+    result = nodeimg(*argv, cwd=tmp_path, env=kubeconfig, check=False)
     assert result.returncode == ExitCode.UNEXPECTED_PULL
     assert "127.0.0.1:1/absent:1" in result.stderr
     assert "nodeimg test --learn" in result.stderr

@@ -86,10 +86,8 @@ def test_a_webhook_that_fails_closed_on_everything_lets_three_nodes_join(tmp_pat
         {**webhook, "needs": []},
         inline("subject", config_map("subject")),
     ]
-    with (
-        stacks.image({"addons": addons}, tmp_path, "LAB_NODE_IMAGE_130") as image,
-        boot(image, THREE_NODES) as cluster,
-    ):
+    image = stacks.image({"addons": addons}, tmp_path, "LAB_NODE_IMAGE_130")
+    with boot(image, THREE_NODES) as cluster:
         cluster.wait("--timeout", "2m")
         assert len(cluster.get("nodes")["items"]) == 3
         assert cluster.get("configmap", "subject")["data"] == {"stamped": "yes"}
@@ -108,7 +106,8 @@ def test_phases_bring_up_a_network_and_kind_waits_for_them(tmp_path):
     ]
     config = {"addons": addons, "images": {"skip": ["*kindnetd*"]}}
     networking = {"networking": {"disableDefaultCNI": True, "podSubnet": "10.77.0.0/16"}}
-    with stacks.image(config, tmp_path) as image, boot(image, networking, "--wait=2m") as cluster:
+    image = stacks.image(config, tmp_path)
+    with boot(image, networking, "--wait=2m") as cluster:
         assert_ready_when_kind_returns(cluster)
         assert cluster.get("job", "lookup")["status"]["succeeded"] == 1
         assert "10.77.0.0/16" in str(cluster.get("-n", "kube-system", "daemonset", "kindnet"))
@@ -126,7 +125,8 @@ def test_a_network_addon_finds_the_api_server_with_no_kube_proxy(tmp_path):
     ]
     config = {"addons": addons, "images": {"skip": ["*kindnetd*"]}}
     networking = {"networking": {"disableDefaultCNI": True, "kubeProxyMode": "none"}}
-    with stacks.image(config, tmp_path) as image, boot(image, networking, "--wait=2m") as cluster:
+    image = stacks.image(config, tmp_path)
+    with boot(image, networking, "--wait=2m") as cluster:
         assert_ready_when_kind_returns(cluster)
         assert cluster.get("deployment", "app")["status"]["readyReplicas"] == 1
 
@@ -139,7 +139,8 @@ def test_only_the_first_of_several_control_planes_applies(tmp_path):
     app = job("app", pod_spec("true", tolerations=[{"operator": "Exists"}]))
     addons = [{"name": "mark", "script": script}, inline("app", app)]
     nodes = {"nodes": [{"role": "control-plane"}] * 2}
-    with stacks.image({"addons": addons}, tmp_path) as image, boot(image, nodes) as cluster:
+    image = stacks.image({"addons": addons}, tmp_path)
+    with boot(image, nodes) as cluster:
         cluster.wait("--timeout", "2m")
         marks = {
             item["metadata"]["name"]: item["data"]
@@ -165,7 +166,8 @@ def test_a_killed_api_server_and_a_restart_in_mid_apply_end_ready(tmp_path):
         gate("restart"),
         inline("last", config_map("last"), job("last", pod_spec("true"))),
     ]
-    with stacks.image({"addons": addons}, tmp_path) as image, boot(image) as cluster:
+    image = stacks.image({"addons": addons}, tmp_path)
+    with boot(image) as cluster:
 
         def reach(name):
             eventually(lambda: not cluster.exec("ls", f"/at-{name}", check=False).returncode, 120)

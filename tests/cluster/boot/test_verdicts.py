@@ -23,10 +23,8 @@ pytestmark = pytest.mark.cluster
 def cluster(tmp_path_factory):
     folder = tmp_path_factory.mktemp("verdicts")
     two_nodes = {"nodes": [{"role": "control-plane"}, {"role": "worker"}]}
-    with (
-        stacks.image(stacks.stack("verdicts", folder), folder) as image,
-        boot(image, two_nodes) as made,
-    ):
+    image = stacks.image(stacks.stack("verdicts", folder), folder)
+    with boot(image, two_nodes) as made:
         yield made
 
 

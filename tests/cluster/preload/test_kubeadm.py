@@ -60,10 +60,8 @@ def configure(node, cluster=(), init=(), version="v1beta4"):
 
 @pytest.fixture(scope="module")
 def node(tmp_path_factory):
-    with (
-        stacks.image({}, tmp_path_factory.mktemp("addons")) as image,
-        lone_node(image, f"--hostname={NAME}") as started,
-    ):
+    image = stacks.image({}, tmp_path_factory.mktemp("addons"))
+    with lone_node(image, f"--hostname={NAME}") as started:
         assert report(started)["state"] == "ready"
         put_program(started, "/recorder/kubeadm", RECORDER)
         yield started

@@ -108,7 +108,6 @@ def pause_in_engine(base):
             run("docker", "rmi", pause)
 
 
-@contextmanager
 def built(stack, folder, base):
     everywhere = pod_spec({"app": stack.awkward}, tolerations=[{"operator": "Exists"}])
     addon = stacks.inline(
@@ -119,8 +118,7 @@ def built(stack, folder, base):
     )
     with pause_in_engine(os.environ[base]) as pause:
         images = {"local": [LOCAL, pause], "extra": [twin()]}
-        with stacks.image({"addons": [addon], "images": images}, folder, base) as image:
-            yield image
+        return stacks.image({"addons": [addon], "images": images}, folder, base)
 
 
 def twin():
@@ -129,14 +127,12 @@ def twin():
 
 @pytest.fixture(scope="module")
 def image_134(stack, tmp_path_factory):
-    with built(stack, tmp_path_factory.mktemp("addons"), "LAB_NODE_IMAGE") as image:
-        yield image
+    return built(stack, tmp_path_factory.mktemp("addons"), "LAB_NODE_IMAGE")
 
 
 @pytest.fixture(scope="module")
 def image_130(stack, tmp_path_factory):
-    with built(stack, tmp_path_factory.mktemp("addons"), "LAB_NODE_IMAGE_130") as image:
-        yield image
+    return built(stack, tmp_path_factory.mktemp("addons"), "LAB_NODE_IMAGE_130")
 
 
 def exec_in(cluster, name, *flags):
@@ -271,7 +267,8 @@ def test_image_volumes_mount_and_images_for_user_namespaces_are_not_linked(stack
     images = {"extra": later, "volumes": [later[0]], "copy": ["*/awkward"]}
     config = {"addons": [stacks.inline("pods", *own)], "images": images}
     gates = {"featureGates": {"ImageVolume": True}}
-    with stacks.image(config, tmp_path) as image, boot(image, gates) as cluster:
+    image = stacks.image(config, tmp_path)
+    with boot(image, gates) as cluster:
         cluster.wait("--timeout", "60")
         assert run(*exec_in(cluster, "volume"), "cat", "/v/which").stdout == "tag"
         assert links_below(cluster, "volume")

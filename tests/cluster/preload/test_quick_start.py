@@ -66,7 +66,8 @@ def plain():
 
 @contextmanager
 def booted(config, folder, kind_config=None):
-    with stacks.image(config, folder) as image, boot(image, kind_config) as cluster:
+    image = stacks.image(config, folder)
+    with boot(image, kind_config) as cluster:
         cluster.wait("--timeout", "3m")
         yield cluster
 
