@@ -49,4 +49,5 @@ soak: $(INSTALLED)
 	$(ANYWHERE) $(BIN)/pytest tests/cluster/boot/soak.py
 
 bench: $(INSTALLED)
+	$(BIN)/python -m bench.boot.programs
 	$(LAB) $(BIN)/python -m bench $(ONLY)

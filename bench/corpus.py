@@ -98,10 +98,14 @@ def _write_all(corpus: Path, top: Path) -> None:
     write_copies(corpus, {1: top / "once", 10: top / "tenfold"})
     write_deployments(top / "few", 2_000)
     write_deployments(top / "many", 20_000)
+    config_map = b"apiVersion: v1\nkind: ConfigMap\nmetadata: {name: map%d}\n"
+    write(top / "addons", {Path(f"a{n}/map.yaml"): config_map % n for n in range(5_000)})
+    write(top / "flow", {Path("a/list.yaml"): b"a: [" + b"1," * 25_000_000 + b"]"})
+    write(top / "empty", {Path("a/empty.yaml"): b"---\n" * 10_000_000})
 
 
 def write_inputs(top: Path) -> None:
-    """Makes the folders corpus, once, tenfold, few and many, each with an addons.yaml."""
+    """Makes a folder for each input, with an addons.yaml."""
     if not (corpus := os.environ.get("NODEIMG_CORPUS")):
         sys.exit("set NODEIMG_CORPUS to the folder of real addons")
     # In another process: a child's peak memory starts from that of its parent.

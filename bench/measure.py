@@ -71,24 +71,24 @@ def run(*argv: Word, stdin: str | None = None) -> str:
     return done.stdout
 
 
-def timed(*argv: Word, env: Mapping[str, str] | None = None) -> Sample:
-    """The wall time, peak memory and CPU time of a command."""
+def timed(*argv: Word, env: Mapping[str, str] | None = None, code: int = 0) -> Sample:
+    """The wall time, peak memory and CPU time of a command, which must exit with `code`."""
     with tempfile.TemporaryFile("w+") as log:
         started = time.perf_counter()
         process = subprocess.Popen(argv, stdout=log, stderr=log, env={**os.environ, **(env or {})})
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
         process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
+        if process.returncode != code:
             log.seek(0)
             raise RuntimeError(f"{argv} failed:\n{log.read()}")
     peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return Sample(seconds, peak_bytes, usage.ru_utime + usage.ru_stime)
 
 
-def timed_nodeimg(*argv: Word, cache: Word) -> Sample:
+def timed_nodeimg(*argv: Word, cache: Word, code: int = 0) -> Sample:
     """Measures nodeimg with a cache folder of its own."""
-    return timed(*NODEIMG, *argv, env={"NODEIMG_CACHE_DIR": os.fspath(cache)})
+    return timed(*NODEIMG, *argv, env={"NODEIMG_CACHE_DIR": os.fspath(cache)}, code=code)
 
 
 def interleave(ways: Mapping[str, Callable[[], Sample]], runs: int = 3) -> dict[str, Result]:

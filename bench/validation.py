@@ -25,14 +25,14 @@ for path in pathlib.Path(sys.argv[1]).glob("*/**/*.y*ml"):
 """
 
 
-def validate(folder: Path) -> Sample:
+def validate(folder: Path, code: int = 0) -> Sample:
     cache = folder.with_name("cache")
-    return timed_nodeimg("validate", "--addons", folder / "addons.yaml", cache=cache)
+    return timed_nodeimg("validate", "--addons", folder / "addons.yaml", cache=cache, code=code)
 
 
-def cold(folder: Path) -> Sample:
+def cold(folder: Path, code: int = 0) -> Sample:
     shutil.rmtree(folder.with_name("cache"), ignore_errors=True)
-    return validate(folder)
+    return validate(folder, code)
 
 
 def edited(folder: Path) -> Sample:
@@ -75,8 +75,11 @@ def main() -> None:
             "10 renamed copies, cold": lambda: cold(top / "tenfold"),
             "2,000 Deployments, cold": lambda: cold(top / "few"),
             "20,000 Deployments, cold": lambda: cold(top / "many"),
+            "5,000 addons, cold": lambda: cold(top / "addons"),
+            "Refusing a 50 MB flow list": lambda: cold(top / "flow", code=1),
+            "Refusing ten million empty documents": lambda: cold(top / "empty", code=1),
         }
-        bare, *on_corpus, once, tenfold, few, many = ways
+        bare, *on_corpus, once, tenfold, few, many = list(ways)[:-3]
         against = {**dict.fromkeys(on_corpus, bare), tenfold: once, many: few}
         print(report(interleave(ways, runs), against))
 

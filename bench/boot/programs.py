@@ -18,7 +18,7 @@ from bench.boot.stacks import Addons, Json, workload
 from bench.measure import run
 from tests.lab.images import oci, rootfs
 from tests.lab.packages import CONDA, DEBIAN
-from tests.lab.steps import Step
+from tests.lab.steps import Step, assemble
 
 _WEB_PORT, _DATABASE_PORT = 30080, 30432
 _ROUTES = {
@@ -138,3 +138,8 @@ def _publish(layer: Step) -> str:
     base = ("--base", os.environ["LAB_APP_IMAGE"])
     run("crane", "append", "--insecure", *base, "-t", reference, "-f", layer.path / "blob")
     return reference
+
+
+if __name__ == "__main__":
+    # The lab has no network, so the programs are downloaded outside it.
+    assemble([CONDA["traefik"], CONDA["prometheus"], DEBIAN["database"]])

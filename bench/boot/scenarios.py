@@ -17,8 +17,6 @@ from bench.boot.ways import EMPTY, OURS, PEERS, STOCK, ZSTD, Way, Ways
 from bench.measure import run
 from tests.lab.host import CACHE
 
-TENFOLD = "nodeimg, ten times the bytes"
-
 _BASES = {"1.30": "LAB_NODE_IMAGE_130", "1.34": "LAB_NODE_IMAGE"}
 _WORK = CACHE / "bench"
 
@@ -38,7 +36,6 @@ class Scenario:
 
     def __str__(self) -> str:
         marks = ["tuned"] * self.tuned + ["cold"] * self.cold + ["limited"] * self.limited
-        marks += ["variants"] * (TENFOLD in self.ways)
         return "-".join([self.stack, self.version, str(self.nodes), *marks])
 
     @property
@@ -50,16 +47,17 @@ class Scenario:
 
 
 _COMPARED = (*PEERS, OURS)
-_COLD = (*_COMPARED, ZSTD)
 SCENARIOS = (
-    *(Scenario(stack, "1.34", nodes) for stack in ("small", "large") for nodes in (1, 3)),
+    Scenario("small", "1.34", 1, ways=(EMPTY, *_COMPARED, STOCK)),
+    Scenario("small", "1.34", 3),
+    *(Scenario("large", "1.34", nodes, ways=_COMPARED) for nodes in (1, 3)),
     Scenario("small", "1.30", 1),
-    Scenario("small", "1.34", 1, tuned=True),
+    Scenario("small", "1.34", 1, tuned=True, ways=_COMPARED),
     Scenario("real", "1.34", 1, ways=_COMPARED),
-    Scenario("small", "1.34", 1, ways=(OURS, STOCK, TENFOLD)),
     # Last, since they empty the engine.
-    *(Scenario("small", "1.34", nodes, cold=True, ways=_COLD) for nodes in (1, 3)),
-    Scenario("small", "1.34", 1, cold=True, limited=True, ways=_COLD),
+    Scenario("small", "1.34", 1, cold=True, ways=(*_COMPARED, ZSTD)),
+    Scenario("small", "1.34", 3, cold=True, ways=_COMPARED),
+    Scenario("small", "1.34", 1, cold=True, limited=True, ways=_COMPARED),
 )
 
 
@@ -86,8 +84,7 @@ class Bench:
 
 
 def _prepare(scenario: Scenario, name: str) -> Way:
-    ways = _ways_for("huge" if name == TENFOLD else scenario.stack, scenario.version)
-    way = ways.prepare(OURS if name == TENFOLD else name, scenario.limited)
+    way = _ways_for(scenario.stack, scenario.version).prepare(name, scenario.limited)
     if not scenario.cold:
         run("docker", "pull", way.image)
     return way

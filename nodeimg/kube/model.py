@@ -51,7 +51,7 @@ class KubeObject:
 
     @property
     def group(self) -> str:
-        return group_of(self.api_version)
+        return group_of(self.body["apiVersion"])
 
     @property
     def kind(self) -> str:
@@ -72,11 +72,11 @@ class KubeObject:
 
 
 def is_namespace(obj: KubeObject) -> bool:
-    return (obj.group, obj.kind) == ("", "Namespace")
+    return obj.kind == "Namespace" and not obj.group
 
 
 def is_crd(obj: KubeObject) -> bool:
-    return (obj.group, obj.kind) == ("apiextensions.k8s.io", "CustomResourceDefinition")
+    return obj.kind == "CustomResourceDefinition" and obj.group == "apiextensions.k8s.io"
 
 
 @dataclass(frozen=True)

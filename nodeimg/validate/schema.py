@@ -7,7 +7,7 @@ absent, reads patterns as RE2, and knows lists whose items have keys.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import orjson
@@ -48,6 +48,7 @@ class Checker:
     custom: bool = False
     values: bool = True
     closed: bool = True
+    _sound_texts: set[tuple[int, str]] = field(default_factory=set)
 
     def check(self, value: Any, schema: Json, path: FieldPath) -> None:
         kind = type(value)
@@ -81,10 +82,20 @@ class Checker:
         for key, value in mapping.items():
             inner = fields.get(key, others)
             if type(inner) is dict:
-                if value is not None and (type(value) is not str or inner != _ANY_TEXT):
-                    self.check(value, inner, (*path, key))
+                if type(value) is not str:
+                    if value is not None:
+                        self.check(value, inner, (*path, key))
+                elif inner != _ANY_TEXT and (id(inner), value) not in self._sound_texts:
+                    self._check_text(value, inner, (*path, key))
             elif not inner and self.closed and not _takes_unknown(schema, key):
                 self.findings.append(_unknown(mapping, key, fields, path))
+
+    def _check_text(self, text: str, schema: Json, path: FieldPath) -> None:
+        """A CRD says `type: string` thousands of times, and one verdict serves for all."""
+        before = len(self.findings)
+        self.check(text, schema, path)
+        if len(self.findings) == before:
+            self._sound_texts.add((id(schema), text))
 
     def _check_list(self, items: list[Any], schema: Json, path: FieldPath) -> None:
         inner = schema.get("items") or {}

@@ -48,8 +48,7 @@ def names():
 def image(request, names, tmp_path):
     """An image of ours on containerd 2, and a plain base with containerd 1.7."""
     if request.param == "plain":
-        yield os.environ["LAB_NODE_IMAGE_130"]
-        return
+        return os.environ["LAB_NODE_IMAGE_130"]
     options = {"extra": [names["preloaded"]], "skip": ["*/skipped"]}
     return stacks.image({"addons": [], "images": options}, tmp_path)
 

@@ -14,14 +14,15 @@ judge_stream() {
 # watch_objects KIND PATH CHECK NAME…
 watch_objects() {
   # shellcheck disable=SC2016
-  local check=${3/'${located.check}'/${located_check-}} feed feeder verdicts verdict wanted=''
+  local check=${3/'${located.check}'/${located_check-}} feed feeder reader verdicts verdict wanted=''
   has_containers "$check" && start_judge
   while :; do
     exec {feed}< <(exec_list_and_watch "$2")
     feeder=$!
     exec {verdicts}< <(judge_stream "$1" "$check" "${@:4}" <&"$feed")
+    reader=$!
     while read -ru "$verdicts" verdict cause && [[ $verdict == waiting ]]; do tell_cause; done
-    kill "$feeder" 2>/dev/null
+    kill "$feeder" "$reader" 2>/dev/null
     exec {feed}<&- {verdicts}<&-
     case $verdict in
       ready) still_work "$1" "$2" "$check" "${@:4}" && return 0 ;;

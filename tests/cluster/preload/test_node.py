@@ -11,6 +11,7 @@ import pytest
 
 from nodeimg.image.snapshots import WORTH_A_SNAPSHOT
 from nodeimg.oci.flatten import chain_id
+from tests.support import stacks
 from tests.support.cli import nodeimg, run
 from tests.support.images import image_of, sha256
 from tests.support.kind import eventually
@@ -66,7 +67,7 @@ def references():
 @pytest.fixture
 def addons(references, tmp_path):
     path = tmp_path / "addons.yaml"
-    path.write_text(json.dumps({"images": {"extra": references}}))
+    path.write_text(json.dumps({"boot": "quick", "images": {"extra": references}}))
     return path
 
 
@@ -76,7 +77,8 @@ def booted(addons, route="engine", base="LAB_NODE_IMAGE"):
     made = addons.parent / "made"
     try:
         if route == "engine":
-            nodeimg("build", *inputs, "-t", TAG)
+            built = stacks.image(json.loads(addons.read_text()), addons.parent, base)
+            run("docker", "tag", built, TAG)
         elif route in ("buildkit", "legacy"):
             nodeimg("render", *inputs, "-o", made)
             builder = {"DOCKER_BUILDKIT": "1" if route == "buildkit" else "0"}
