@@ -44,10 +44,11 @@ class Result:
         return statistics.median(sample.seconds for sample in self.samples)
 
     def cell(self, decimals: int) -> str:
-        """The median, with the range in brackets."""
+        """The median, with the range in brackets if there are several samples."""
         seconds = [sample.seconds for sample in self.samples]
         form = f".{decimals}f"
-        return f"{self.median:{form}} ({min(seconds):{form}}-{max(seconds):{form}})"
+        spread = f" ({min(seconds):{form}}-{max(seconds):{form}})" if len(seconds) > 1 else ""
+        return f"{self.median:{form}}{spread}"
 
     @property
     def peak_bytes(self) -> int:

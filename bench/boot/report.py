@@ -18,7 +18,7 @@ _PANEL_WIDTH, _PANEL_HEIGHT = _LABEL + _BAR + _FIGURE, (len(_COLUMNS) + 2) * _RO
 
 
 def table(results: Results) -> str:
-    header = ["Scenario", *_COLUMNS, "Best peer ÷ nodeimg", "Runs"]
+    header = ["Scenario", *_COLUMNS, "Best peer ÷ nodeimg"]
     compared = _with_peers(results)
     others = [
         [scenario.title, way, result.cell(1)]
@@ -38,9 +38,8 @@ def _with_peers(results: Results) -> Results:
 
 def _cells(ways: Ways) -> list[str]:
     ours, best = ways[OURS].median, min(ways[peer].median for peer in PEERS if peer in ways)
-    runs = sorted({len(result.samples) for result in ways.values()})
     cells = [ways[way].cell(1) if way in ways else "" for way in _COLUMNS]
-    return [*cells, f"{best / ours:.2f}", " or ".join(map(str, runs))]
+    return [*cells, f"{best / ours:.2f}"]
 
 
 def chart(results: Results) -> str:
