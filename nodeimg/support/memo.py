@@ -25,7 +25,7 @@ from nodeimg.support.resources import PACKAGE
 T = TypeVar("T")
 
 # Bytes of this size get a blob of their own, so that an edit stores only what it changed.
-_OWN_BLOB = 16 * 1024
+_OWN_BLOB = 64 * 1024
 _COLLECTIONS = {kind.__name__: kind for kind in (list, tuple, frozenset)}
 _OURS = "nodeimg."
 
@@ -45,14 +45,16 @@ def memoized(cache: Cache, key: Key, make: Callable[[], T]) -> T:
 
 def keep(cache: Cache, key: Key, value: object) -> None:
     """The value may hold JSON values, bytes, paths, tuples, frozensets and our dataclasses."""
-    cache.remember(key, _stored(value, cache))
+    writer = _Writer(cache)
+    stored = writer.value(value)
+    cache.remember(key, {"value": stored, "small": cache.put(bytes(writer.small)).digest})
 
 
 def kept(cache: Cache, key: Key) -> Any:
     """None unless the cache still has all of it."""
     with suppress(_Evicted):
         if (record := cache.recall(key)) is not None:
-            return _restored(record, cache)
+            return _Reader(cache, record["small"]).value(record["value"])
     return None
 
 
@@ -118,44 +120,59 @@ class _Evicted(Exception):
     """A blob that a record names is gone or damaged."""
 
 
-def _stored(value: Any, cache: Cache) -> Any:
-    """The value as JSON, in which each list is a type's name followed by its content."""
-    if value is None or isinstance(value, str | int | float):
-        return value
-    if isinstance(value, bytes):
-        if len(value) >= _OWN_BLOB:
-            return ["blob", cache.put(value).digest]
-        return ["bytes", value.decode("latin-1")]
-    if isinstance(value, Path):
-        return ["path", str(value)]
-    if isinstance(value, Mapping):
-        return ["dict", *(_stored(part, cache) for pair in value.items() for part in pair)]
-    if is_dataclass(value):
-        given = {f.name: _stored(getattr(value, f.name), cache) for f in fields(value) if f.init}
-        return ["dataclass", type(value).__module__, type(value).__name__, given]
-    if type(value) not in _COLLECTIONS.values():
-        raise TypeError(f"a {type(value).__name__} cannot be kept in the cache")
-    return [type(value).__name__, *(_stored(item, cache) for item in value)]
+class _Writer:
+    """Turns a value into JSON, in which each list is a type's name followed by its content."""
+
+    def __init__(self, cache: Cache) -> None:
+        self._cache = cache
+        self.small = bytearray()
+
+    def value(self, value: Any) -> Any:
+        if value is None or isinstance(value, str | int | float):
+            return value
+        if isinstance(value, bytes):
+            if len(value) >= _OWN_BLOB:
+                return ["blob", self._cache.put(value).digest]
+            self.small += value
+            return ["bytes", len(self.small) - len(value), len(self.small)]
+        if isinstance(value, Path):
+            return ["path", str(value)]
+        if isinstance(value, Mapping):
+            return ["dict", *(self.value(part) for pair in value.items() for part in pair)]
+        if is_dataclass(value):
+            given = {f.name: self.value(getattr(value, f.name)) for f in fields(value) if f.init}
+            return ["dataclass", type(value).__module__, type(value).__name__, given]
+        if type(value) not in _COLLECTIONS.values():
+            raise TypeError(f"a {type(value).__name__} cannot be kept in the cache")
+        return [type(value).__name__, *map(self.value, value)]
 
 
-def _restored(stored: Any, cache: Cache) -> Any:
-    match stored:
-        case ["blob", digest]:
-            if (blob := cache.get(digest)) is None:
-                raise _Evicted
-            return blob.path.read_bytes()
-        case ["bytes", text]:
-            return text.encode("latin-1")
-        case ["path", text]:
-            return Path(text)
-        case ["dict", *parts]:
-            values = (_restored(part, cache) for part in parts)
-            return dict(zip(values, values, strict=True))
-        case ["dataclass", module, name, given]:
-            made = getattr(import_module(module), name) if module.startswith(_OURS) else None
-            if not (isinstance(made, type) and is_dataclass(made)):
-                raise _Evicted
-            return made(**{field: _restored(part, cache) for field, part in given.items()})
-        case [collection, *items]:
-            return _COLLECTIONS[collection](_restored(item, cache) for item in items)
-    return stored
+class _Reader:
+    def __init__(self, cache: Cache, small: str) -> None:
+        self._cache = cache
+        self._small = self._blob(small)
+
+    def value(self, stored: Any) -> Any:
+        match stored:
+            case ["blob", digest]:
+                return self._blob(digest)
+            case ["bytes", start, end]:
+                return self._small[start:end]
+            case ["path", text]:
+                return Path(text)
+            case ["dict", *parts]:
+                values = map(self.value, parts)
+                return dict(zip(values, values, strict=True))
+            case ["dataclass", module, name, given]:
+                made = getattr(import_module(module), name) if module.startswith(_OURS) else None
+                if not (isinstance(made, type) and is_dataclass(made)):
+                    raise _Evicted
+                return made(**{field: self.value(part) for field, part in given.items()})
+            case [collection, *items]:
+                return _COLLECTIONS[collection](map(self.value, items))
+        return stored
+
+    def _blob(self, digest: str) -> bytes:
+        if (blob := self._cache.get(digest)) is None:
+            raise _Evicted
+        return blob.path.read_bytes()
