@@ -34,11 +34,11 @@ _SCHEME = r"(?:(?i:bearer|basic|token) +)?"
 _WORD = rf"{_SCHEME}[^\s,;\"'`}}<]{{1,4000}}+"
 # NAME=value, name: value, "name": "value", name = ["value"], <name>value</name>, --password value.
 # After a colon, several words without quotes are prose.
-_SETTING = re.compile(
-    r"(?<![\w.-])(?P<name>[\w.-]++)[\"']?[ \t]*+(?=(?:"
+_NAME = re.compile(r"(?<![\w.-])([\w.-]++)[\"']?[ \t]*+(?=[:=>]|(?<=-password ))")
+_VALUE = re.compile(
     r"[:=][ \t]*+(?:\[\s*+)?(?:\"([^\"\n]{0,200})|'([^'\n]{0,200}))"
     rf"|=[ \t]*+({_WORD})|:[ \t]*+({_WORD})[ \t]*+(?:$|[\r,\"'}}#])|>({_WORD})</"
-    rf"|(?<=-password )[\"']?((?!-){_WORD})))",
+    rf"|(?<=-password )[\"']?((?!-){_WORD})",
     re.MULTILINE,
 )
 _STAND_IN = re.compile(
@@ -97,16 +97,17 @@ def holds_url_password(text: str) -> bool:
     return any(map(is_literal, _URL_PASSWORD.findall(text)))
 
 
-def settings_in(text: str) -> Iterator[tuple[str, str]]:
-    """The names and values in a file of settings, whatever its format."""
-    for found in _SETTING.finditer(text):
-        yield found["name"], next(filter(None, found.groups()[1:]), "")
+def _credentials_in(text: str) -> Iterator[str]:
+    """The values of the settings that name a credential, whatever the file's format."""
+    for name in _NAME.finditer(text):
+        if names_credential(name[1]) and (value := _VALUE.match(text, name.end())):
+            yield next(filter(None, value.groups()), "")
 
 
 def holds_login(text: str) -> bool:
     text = re.sub(r"(?m)^[ \t]*[#;].*", "", text)
     return (
-        any(names_credential(name) and is_literal(value) for name, value in settings_in(text))
+        any(map(is_literal, _credentials_in(text)))
         or any(map(_is_encoded_login, _ENCODED_LOGIN.findall(text)))
         or holds_url_password(text)
         or any(map(is_literal, _NETRC.findall(text)))
