@@ -114,3 +114,13 @@ def test_an_edit_reads_only_the_addons_that_bear_on_it(tmp_path, monkeypatch):
     files["app.yaml"].append(obj())
     assert len(checked_project(tmp_path, files).baked()) == 4
     assert checked == ["CustomResourceDefinition", "Widget", "ConfigMap"]
+
+
+def test_a_peer_with_no_spec_turns_other_addons_images_into_a_menu(tmp_path):
+    def preset(name, **fields):
+        return [obj("WidgetConfig", name, "example.com/v1", **fields)]
+
+    files = {f"{n}.yaml": preset(n, spec={"image": f"r.test/{n}:1"}) for n in "ab"}
+    files["crd.yaml"] = [crd({"x-kubernetes-preserve-unknown-fields": True}, "WidgetConfig")]
+    assert len(checked_project(tmp_path, files | {"c.yaml": [obj()]}).bundle.images) == 2
+    assert not checked_project(tmp_path, files | {"c.yaml": preset("c")}).bundle.images
