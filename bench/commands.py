@@ -21,7 +21,7 @@ NAME = "bench-commands"
 
 
 class Project:
-    """A folder with an addons.yaml, and a cache of its own."""
+    """A folder with an addons.yaml."""
 
     def __init__(self, folder: Path, config: dict[str, Any]) -> None:
         self._folder, self._addons = folder, folder / "addons.yaml"
@@ -63,10 +63,9 @@ class Project:
             run("docker", "rmi", NAME)
 
     def _cold(self, *argv: Word) -> Sample:
-        os.environ["NODEIMG_CACHE_DIR"] = str(self._folder / "cache")
         (self._folder / "addons.lock").unlink(missing_ok=True)
-        for name in ("cache", "context"):
-            shutil.rmtree(self._folder / name, ignore_errors=True)
+        for made in (self._folder.with_name("cache"), self._folder / "context"):
+            shutil.rmtree(made, ignore_errors=True)
         return self._warm(*argv)
 
     def _warm(self, *argv: Word) -> Sample:
@@ -105,6 +104,8 @@ def main() -> None:
     require_the_lab()
     with tempfile.TemporaryDirectory() as name:
         top = Path(name)
+        # In the environment, where the Python API finds them too.
+        os.environ["NODEIMG_CACHE_DIR"] = str(top / "cache")
         os.environ["KUBECONFIG"] = str(top / "kubeconfig")
         corpus.write_inputs(top)
         addons = json.loads((top / "tenfold/addons.yaml").read_text())["addons"]

@@ -79,7 +79,8 @@ def main() -> None:
             "Refusing a 50 MB flow list": lambda: cold(top / "flow", code=1),
             "Refusing ten million empty documents": lambda: cold(top / "empty", code=1),
         }
-        bare, *on_corpus, once, tenfold, few, many = list(ways)[:-3]
+        bare, first, unchanged, one_edit, once, tenfold, few, many, *_ = ways
+        on_corpus = first, unchanged, one_edit
         against = {**dict.fromkeys(on_corpus, bare), tenfold: once, many: few}
         print(report(interleave(ways, runs), against))
 
